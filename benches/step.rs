@@ -1,0 +1,40 @@
+//! Times a training step or a prediction, and prints microseconds for each.
+//!
+//! ```text
+//! cargo bench --bench step                    the standard workloads, on one thread
+//! cargo bench --bench step -- train WIDTHS ACT LOSS BATCH THREADS SECONDS
+//! cargo bench --bench step -- infer WIDTHS ACT BATCH THREADS SECONDS
+//! ```
+
+mod support;
+
+use std::process::ExitCode;
+
+use support::{STANDARD, Workload};
+
+const UNSUPPORTED: u8 = 3;
+
+fn main() -> perceptra::Result<ExitCode> {
+    let arguments = support::arguments();
+    if arguments.is_empty() {
+        support::use_threads(1);
+        for workload in STANDARD.map(Workload::of) {
+            println!("{workload:36} {:10.3}", workload.time::<f32>(1.0)?);
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    let Some((workload, threads, seconds)) = parse(&mut arguments.iter().map(String::as_str))
+    else {
+        eprintln!(
+            "usage: train WIDTHS ACT LOSS BATCH THREADS SECONDS, or infer WIDTHS ACT BATCH THREADS SECONDS"
+        );
+        return Ok(ExitCode::from(UNSUPPORTED));
+    };
+    support::use_threads(threads);
+    println!("{:.3}", workload.time::<f32>(seconds)?);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn parse<'a>(words: &mut impl Iterator<Item = &'a str>) -> Option<(Workload, usize, f64)> {
+    Some((Workload::parse(words)?, words.next()?.parse().ok()?, words.next()?.parse().ok()?))
+}

@@ -1,0 +1,57 @@
+//! Activation functions: the [`Activation`] trait and the built-in ones.
+//!
+//! Built-ins run vectorised. All of them pass NaN through, and none overflows for a large input.
+
+#[cfg(feature = "alloc")]
+mod any;
+mod built_in;
+
+#[cfg(feature = "alloc")]
+pub(crate) use any::check_limits;
+#[cfg(feature = "alloc")]
+pub use any::{AnyActivation, LogSoftmax, Softmax};
+pub use built_in::*;
+
+use crate::kernel::function::Function;
+
+/// A function applied to each of a layer's sums, with its derivative.
+///
+/// It is written in `f64` and serves networks of either precision. Check a new one with
+/// [`check_gradients`](crate::check_gradients).
+///
+/// ```
+/// use perceptra::prelude::*;
+///
+/// struct Softsign;
+///
+/// impl Activation for Softsign {
+///     fn value(&self, z: f64) -> f64 {
+///         z / (1.0 + z.abs())
+///     }
+///     fn derivative(&self, _z: f64, y: f64) -> f64 {
+///         (1.0 - y.abs()).powi(2)
+///     }
+/// }
+///
+/// let network = Network::new([Layer::without_bias(dmatrix![1.5], Softsign)?])?;
+/// assert_eq!(network.forward(&[2.0])?, [0.75]);
+/// # Ok::<(), Error>(())
+/// ```
+pub trait Activation: Send + Sync + 'static {
+    /// The activation of the sum `z`.
+    fn value(&self, z: f64) -> f64;
+
+    /// The derivative at `z`. `y` is `value(z)`, which many derivatives can reuse.
+    fn derivative(&self, z: f64, y: f64) -> f64;
+
+    /// The name shown for the activation. By default, the name of the type.
+    fn name(&self) -> &str {
+        crate::name::of::<Self>()
+    }
+
+    /// The vectorised form of a built-in.
+    #[doc(hidden)]
+    fn function(&self) -> Option<Function> {
+        None
+    }
+}

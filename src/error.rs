@@ -1,0 +1,177 @@
+//! The crate's one error type. There is only one so that `?` works across any mix of calls.
+
+use alloc::string::String;
+
+/// A result with this crate's [`Error`].
+pub type Result<T, E = Error> = core::result::Result<T, E>;
+
+/// Why a call was refused. Layers, samples, rows and columns are counted from 0.
+///
+/// ```
+/// use perceptra::prelude::*;
+///
+/// let network = Network::new([Layer::without_bias(dmatrix![1.0, 2.0], Identity)?])?;
+/// let error = network.forward(&[1.0, 2.0, 3.0]).unwrap_err();
+/// assert!(matches!(error, Error::InputWidth { layer: 0, expected: 2, found: 3 }));
+/// assert_eq!(error.to_string(), "layer 0 takes 2 inputs, but was given 3");
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message explains its fields")]
+pub enum Error {
+    /// A network was given no layers.
+    #[error("a network needs at least one layer")]
+    NoLayers,
+
+    /// A layer has no inputs or no outputs.
+    #[error(
+        "a layer cannot have zero width, but this one has {inputs} inputs and {outputs} outputs"
+    )]
+    ZeroWidth { inputs: usize, outputs: usize },
+
+    /// A size is past a documented limit.
+    #[error("too many {what}: {size}, where the limit is {limit}")]
+    TooLarge { what: &'static str, size: u64, limit: u64 },
+
+    /// A sample, or the layer before, does not have the width that a layer takes.
+    #[error("layer {layer} takes {expected} inputs, but was given {found}")]
+    InputWidth { layer: usize, expected: usize, found: usize },
+
+    /// The targets do not have the width that the last layer and the loss call for.
+    #[error(
+        "the outputs of layer {layer} need {expected} targets for each sample, but were given {found}"
+    )]
+    TargetWidth { layer: usize, expected: usize, found: usize },
+
+    /// Two things that go sample by sample differ in length.
+    #[error("there are {expected} samples, but {what} for {found}")]
+    SampleCount { what: &'static str, expected: usize, found: usize },
+
+    /// A matrix has the wrong rows or columns.
+    #[error("{what} must be {} x {}, but is {} x {}", expected.0, expected.1, found.0, found.1)]
+    Shape { what: &'static str, expected: (usize, usize), found: (usize, usize) },
+
+    /// A vector or slice has the wrong length.
+    #[error("{what} must have {expected} values, but has {found}")]
+    Length { what: &'static str, expected: usize, found: usize },
+
+    /// A flat slice does not divide into whole samples.
+    #[error("{len} {what} do not divide evenly by {divisor}")]
+    Indivisible { what: &'static str, len: usize, divisor: usize },
+
+    /// An index names a layer, row, column or sample that does not exist.
+    #[error("there is no {what} {index}: the count is {count}")]
+    OutOfRange { what: &'static str, index: usize, count: usize },
+
+    /// A layer has no bias or normalisation to set or freeze.
+    #[error("the layer has no {part}")]
+    NoSuchPart { part: &'static str },
+
+    /// Two networks, or a network and some gradients, differ in more than their values.
+    #[error("the architectures differ in their {what}")]
+    DifferentArchitecture { what: &'static str },
+
+    /// A layer has something that its place in the network does not allow.
+    #[error("layer {layer} has {what}, which is only valid on {valid_on}")]
+    Misplaced { layer: usize, what: &'static str, valid_on: &'static str },
+
+    /// A name is not that of a built-in activation.
+    #[error("there is no built-in activation called {name:?}")]
+    UnknownActivation { name: String },
+
+    /// A weight, bias or other parameter is NaN or infinite.
+    #[error("{what} must be finite, but row {row}, column {column} is {value}")]
+    NonFiniteParameter { what: &'static str, row: usize, column: usize, value: f64 },
+
+    /// There is nothing to learn from or to score.
+    #[error("the data is empty: it has no {what}")]
+    EmptyData { what: &'static str },
+
+    /// There are too few samples to split as asked.
+    #[error("{what} needs at least {needed} samples, but there are {found}")]
+    TooFewSamples { what: &'static str, needed: usize, found: usize },
+
+    /// An input, target or sample weight is NaN or infinite.
+    #[error("{what} {index} of sample {sample} must be finite, but is {value}")]
+    NonFiniteData { what: &'static str, sample: usize, index: usize, value: f64 },
+
+    /// A target or sample weight is outside the range in which it has a meaning.
+    #[error("the {what} of sample {sample} must be {expected}, but is {value}")]
+    InvalidData { what: &'static str, sample: usize, expected: &'static str, value: f64 },
+
+    /// A class label has no output of its own.
+    #[error("sample {sample} has label {label}, but labels must be below {classes}")]
+    LabelOutOfRange { sample: usize, label: usize, classes: usize },
+
+    /// A rate, size or other setting is outside its range.
+    #[error("{name} must be {expected}, but is {value}")]
+    InvalidSetting { name: &'static str, expected: &'static str, value: f64 },
+
+    /// A loss or setting has no meaning for this network or data.
+    #[error("{what} cannot be used with {with}")]
+    Incompatible { what: String, with: &'static str },
+
+    /// The loss or an update overflowed. The network's weights are still finite.
+    #[error(
+        "training diverged at step {step}: lower the learning rate, clip the gradient or scale the data"
+    )]
+    Diverged { step: u64 },
+}
+
+/// The range that a setting must lie in. None of them admits NaN or infinity.
+#[derive(Clone, Copy)]
+pub(crate) enum Allowed {
+    Finite,
+    Positive,
+    NonNegative,
+    /// From 0 up to, but not including, 1.
+    BelowOne,
+    /// Strictly between 0 and 1.
+    Share,
+    /// From 0 to 1.
+    Unit,
+}
+
+impl Allowed {
+    #[inline]
+    pub(crate) fn check(self, name: &'static str, value: f64) -> Result<()> {
+        let (valid, expected) = match self {
+            Self::Finite => (true, "finite"),
+            Self::Positive => (value > 0.0, "finite and above 0"),
+            Self::NonNegative => (value >= 0.0, "finite and at least 0"),
+            Self::BelowOne => ((0.0..1.0).contains(&value), "at least 0 and below 1"),
+            Self::Share => (value > 0.0 && value < 1.0, "above 0 and below 1"),
+            Self::Unit => ((0.0..=1.0).contains(&value), "from 0 to 1"),
+        };
+        if valid && value.is_finite() {
+            Ok(())
+        } else {
+            Err(Error::InvalidSetting { name, expected, value })
+        }
+    }
+}
+
+#[inline]
+pub(crate) fn check_length(what: &'static str, expected: usize, found: usize) -> Result<()> {
+    if expected == found { Ok(()) } else { Err(Error::Length { what, expected, found }) }
+}
+
+#[inline]
+pub(crate) fn check_index(what: &'static str, index: usize, count: usize) -> Result<()> {
+    if index < count { Ok(()) } else { Err(Error::OutOfRange { what, index, count }) }
+}
+
+/// Checks the values of a matrix with `rows` rows, given column by column.
+pub(crate) fn check_finite(
+    what: &'static str,
+    rows: usize,
+    values: impl Iterator<Item = f64>,
+) -> Result<()> {
+    match values.enumerate().find(|(_, value)| !value.is_finite()) {
+        Some((at, value)) => {
+            Err(Error::NonFiniteParameter { what, row: at % rows, column: at / rows, value })
+        }
+        None => Ok(()),
+    }
+}

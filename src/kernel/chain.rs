@@ -1,0 +1,127 @@
+//! One sample through a whole chain of stages, with a single dispatch.
+
+use alloc::vec::Vec;
+
+use fearless_simd::prelude::*;
+
+use super::buffer::Buffer;
+use super::element::{Element, stride_for};
+use super::function::Function;
+use super::panel::{Panel, PanelMut};
+use super::stage::{self, Record, Response, Stage};
+use super::transfer::{Scale, copy_in, scale_inward};
+use super::vector::{at_least, lanes, load, outlined, read, splat, starts, store, write};
+
+/// Stages whose widths connect, with scratch for one sample.
+#[derive(Clone, Debug)]
+pub struct Chain<T: Element> {
+    stages: Vec<Stage<T>>,
+    /// Two halves, each long enough for any stage's padded inputs or outputs.
+    scratch: Buffer<T>,
+}
+
+impl<T: Element> Chain<T> {
+    pub fn new(stages: Vec<Stage<T>>) -> Self {
+        let layouts = stages.iter().map(|stage| stage.parameters.layout());
+        let half = layouts
+            .map(|layout| stride_for::<T>(layout.inputs.max(layout.outputs)))
+            .max()
+            .unwrap_or(0);
+        Self { stages, scratch: Buffer::zeros(2 * half) }
+    }
+
+    pub fn stages(&self) -> &[Stage<T>] {
+        &self.stages
+    }
+
+    /// Takes the values of a stage with the same layout, without allocating.
+    pub fn copy_stage(&mut self, index: usize, from: &Stage<T>) {
+        self.stages[index].parameters.values_mut().copy_from_slice(from.parameters.values());
+        self.stages[index].epsilon = from.epsilon;
+    }
+}
+
+/// Returns the last stage's outputs.
+#[inline(always)]
+pub fn run<'a, S: Simd, T: Element>(
+    simd: S,
+    chain: &'a mut Chain<T>,
+    input: &[T],
+    scales: Option<&[Option<Scale<'_, T>>; 2]>,
+) -> &'a [T] {
+    let half = chain.scratch.len() / 2;
+    let (mut from, mut to) = chain.scratch.split_at_mut(half);
+    copy_in(simd, input, from);
+    if let Some([Some(scale), _]) = scales {
+        scale_inward(simd, scale, from, input.len());
+    }
+    let mut outputs = 0;
+    for stage in &chain.stages {
+        let layout = stage.parameters.layout();
+        outputs = layout.outputs;
+        if outputs <= lanes::<S, T>() && !(layout.transposed | layout.has_norm) {
+            // SAFETY: each half holds any stage's padded inputs and outputs.
+            unsafe { one_vector(simd, stage, from, to) };
+        } else {
+            let (from, to) = (&*from, &mut *to);
+            outlined(
+                simd,
+                #[inline(always)]
+                move || {
+                    let layout = stage.parameters.layout();
+                    let (inputs, outputs) = (
+                        Panel::new(from, layout.inputs, 1, half),
+                        PanelMut::new(to, layout.outputs, 1, half),
+                    );
+                    stage::forward(simd, stage, inputs, outputs, Record::default());
+                },
+            );
+        }
+        (from, to) = (to, from);
+    }
+    if let Some([_, Some(scale)]) = scales {
+        for at in starts::<S, T>(outputs) {
+            store::<S, T>(scale.outward(simd, load(simd, from, at), at), from, at);
+        }
+    }
+    &from[..outputs]
+}
+
+/// The smallest tile without its set-up, which would take longer than a tiny layer's arithmetic.
+///
+/// # Safety
+/// The stage must have at most one vector of outputs, stored untransposed. `from` must hold its
+/// inputs, and `to` a line.
+#[inline(always)]
+unsafe fn one_vector<S: Simd, T: Element>(simd: S, stage: &Stage<T>, from: &[T], to: &mut [T]) {
+    let (layout, mut weights) = (stage.parameters.layout(), stage.parameters.values().as_ptr());
+    // SAFETY: such a stage stores one line for each input, then a line of biases.
+    unsafe {
+        let mut sums = read(simd, weights.add(layout.inputs * T::LINE));
+        for &input in from.get_unchecked(..layout.inputs) {
+            sums = read(simd, weights).mul_add(input, sums);
+            weights = weights.add(T::LINE);
+        }
+        match stage.response {
+            Response::BuiltIn(Function::Relu) => {
+                write::<S, T>(at_least::<S, T>(sums, splat(simd, T::ZERO)), to.as_mut_ptr())
+            }
+            Response::BuiltIn(Function::Identity) => write::<S, T>(sums, to.as_mut_ptr()),
+            _ => {
+                write::<S, T>(sums, to.as_mut_ptr());
+                outlined(
+                    simd,
+                    #[inline(always)]
+                    move || {
+                        stage::respond(
+                            simd,
+                            &stage.response,
+                            PanelMut::new(to, stage.parameters.layout().outputs, 1, T::LINE),
+                            None,
+                        );
+                    },
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! The kernel's entry points, as one trait object for each number type and SIMD level.
+
+use alloc::boxed::Box;
+use core::ops::Range;
+
+use fearless_simd::{Level, prelude::*};
+
+use super::chain::{self, Chain};
+use super::dropout::{self, Dropout};
+use super::element::Element;
+use super::loss::{self, Formula, Scoring};
+use super::panel::{Panel, PanelMut};
+use super::parameters::Layout;
+use super::product::{self, Finish, Product};
+use super::stage::{self, Evidence, Record, Stage};
+use super::transfer::{self, Pick, Scale};
+use super::update::{self, Rule, Terms};
+use super::view::View;
+use super::{dot, norm, softmax, sweep, transpose};
+
+macro_rules! entry_points {
+    ($($name:ident $(<$life:lifetime>)? ($($argument:ident: $kind:ty),*) $(-> $result:ty)? = $function:path;)*) => {
+        /// The kernel at one SIMD level. Each method is documented at the function that it calls.
+        pub trait Kernel<T: Element>: Send + Sync + core::fmt::Debug {
+            $(fn $name $(<$life>)? (&self, $($argument: $kind),*) $(-> $result)?;)*
+        }
+
+        impl<S: Simd, T: Element> Kernel<T> for S {
+            $(fn $name $(<$life>)? (&self, $($argument: $kind),*) $(-> $result)? {
+                let simd = *self;
+                simd.vectorize(
+                    #[inline(always)]
+                    move || $function(simd, $($argument),*),
+                )
+            })*
+        }
+    };
+}
+
+entry_points! {
+    run_chain<'a>(chain: &'a mut Chain<T>, input: &[T], scales: Option<&[Option<Scale<'_, T>>; 2]>) -> &'a [T] = chain::run;
+    gather(from: View<'_, T>, pick: Pick<'_>, scale: Option<&Scale<'_, T>>, to: PanelMut<'_, T>) = transfer::gather;
+    scatter(from: Panel<'_, T>, scale: Option<&Scale<'_, T>>, to: &mut [T]) = transfer::scatter;
+    forward(stage: &Stage<T>, inputs: Panel<'_, T>, outputs: PanelMut<'_, T>, record: Record<'_, T>) = stage::forward;
+    drop_out(dropout: Dropout, values: PanelMut<'_, T>, slopes: PanelMut<'_, T>) = dropout::drop_out;
+    score(formula: &Formula, scoring: Scoring<'_, T>) = loss::score;
+    multiply(product: &Product<'_, T>, result: PanelMut<'_, T>) = product::multiply;
+    dot(a: Panel<'_, T>, b: Panel<'_, T>, bias: Option<&[T]>, result: PanelMut<'_, T>) = dot::dot;
+    transpose(from: Panel<'_, T>, to: PanelMut<'_, T>) = transpose::transpose;
+    softmax_backward(log: bool, outputs: Panel<'_, T>, deltas: PanelMut<'_, T>) = softmax::softmax_backward;
+    normalise_backward(gain: &[T], standardised: Panel<'_, T>, inverses: &[T], deltas: PanelMut<'_, T>, outer: PanelMut<'_, T>) = norm::normalise_backward;
+    finish(values: PanelMut<'_, T>, finish: Finish<'_, T>) = sweep::finish;
+    weight_gradient(layout: &Layout, columns: Range<usize>, evidence: &dyn Evidence<T>, gradient: &mut [T], spare: &mut [T]) = stage::weight_gradient;
+    add_columns(terms: Panel<'_, T>, factors: Option<Panel<'_, T>>, totals: &mut [T]) = sweep::add_columns;
+    update(rule: &Rule, terms: &Terms, parameters: &mut [T], gradients: &[T], state: &mut [T]) -> bool = update::update;
+    blend(values: &mut [T], keep: T, other: &[T], add: T) = sweep::blend;
+    sum_of_squares(values: &[T], unit: T) -> f64 = sweep::sum_of_squares;
+    all_finite(values: &[T]) -> bool = sweep::all_finite;
+}
+
+/// A number type whose kernel is compiled in this crate. The entry is not generic, so the SIMD
+/// code is built once, with this crate's optimisation level.
+pub trait Compiled: Element {
+    /// The kernel for `level`, which proves that the CPU can run it.
+    fn kernel_at(level: Level) -> &'static dyn Kernel<Self>;
+
+    /// The fastest kernel that the CPU can run.
+    #[inline]
+    fn kernel() -> &'static dyn Kernel<Self> {
+        Self::kernel_at(best_level())
+    }
+}
+
+impl Compiled for f32 {
+    #[inline(never)]
+    fn kernel_at(level: Level) -> &'static dyn Kernel<Self> {
+        select(level)
+    }
+}
+
+impl Compiled for f64 {
+    #[inline(never)]
+    fn kernel_at(level: Level) -> &'static dyn Kernel<Self> {
+        select(level)
+    }
+}
+
+#[inline]
+fn best_level() -> Level {
+    Level::try_detect().unwrap_or(Level::baseline())
+}
+
+/// SSE4.2 adds nothing that the kernel needs, so it shares the code of SSE2.
+fn select<T: Element>(level: Level) -> &'static dyn Kernel<T> {
+    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+    {
+        #[cfg(not(disable_dispatch_avx512))]
+        if let Some(avx512) = level.as_avx512() {
+            return forever(avx512);
+        }
+        if let Some(avx2) = level.as_avx2() {
+            return forever(avx2);
+        }
+    }
+    #[cfg(all(any(target_arch = "x86", target_arch = "x86_64"), target_feature = "sse2"))]
+    return forever(level.as_sse2().expect("every level of this target has SSE2"));
+    #[cfg(not(all(any(target_arch = "x86", target_arch = "x86_64"), target_feature = "sse2")))]
+    fearless_simd::dispatch!(level, simd => forever(simd))
+}
+
+/// A level's token has no size, so this allocates nothing.
+fn forever<S: Simd, T: Element>(simd: S) -> &'static dyn Kernel<T> {
+    const { assert!(size_of::<S>() == 0) };
+    Box::leak(Box::new(simd))
+}
+
+/// Every level that this machine can run.
+#[cfg(test)]
+pub fn levels() -> alloc::vec::Vec<Level> {
+    let best = best_level();
+    #[cfg(target_arch = "x86_64")]
+    return [
+        best.as_sse2().map(Level::Sse2),
+        best.as_avx2().map(Level::Avx2),
+        best.as_avx512().map(Level::Avx512),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
+    #[cfg(not(target_arch = "x86_64"))]
+    alloc::vec![best]
+}

@@ -1,0 +1,215 @@
+//! The built-in losses, each beside its gradient.
+
+use fearless_simd::prelude::*;
+
+use super::element::Element;
+use super::function::{sigmoid, softplus};
+use super::math;
+use super::panel::{Panel, PanelMut};
+use super::softmax::largest;
+use super::vector::{
+    Vector, at_least, at_most, first_lanes, flush, keep_first, lanes, load, load_partial, outlined,
+    splat, starts, store, store_partial,
+};
+
+/// A built-in loss with its parameters.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Formula {
+    /// The sum over the outputs, where the other element-wise losses take the mean.
+    SumOfSquares,
+    Squared,
+    Absolute,
+    Huber {
+        delta: f64,
+    },
+    Quantile {
+        level: f64,
+    },
+    Poisson,
+    BinaryCrossEntropy {
+        smoothing: f64,
+    },
+    CrossEntropy {
+        smoothing: f64,
+    },
+    Gaussian,
+}
+
+/// A block of samples to score.
+#[derive(Debug)]
+pub struct Scoring<'a, T> {
+    pub outputs: Panel<'a, T>,
+    /// NaN marks a missing target, which adds neither loss nor gradient.
+    pub targets: Panel<'a, T>,
+    /// Holds each sample's weight, and receives its weighted loss.
+    pub losses: &'a mut [T],
+    /// Receives the gradient of each weighted loss.
+    pub gradients: PanelMut<'a, T>,
+}
+
+#[inline(always)]
+pub fn score<S: Simd, T: Element>(simd: S, formula: &Formula, scoring: Scoring<'_, T>) {
+    // Each arm rebuilds its variant, so that the match in `term` folds out of the loop.
+    macro_rules! specialise {
+        ($($variant:ident $({ $field:ident })?),*) => {
+            match *formula {
+                $(Formula::$variant $({ $field })? => outlined(
+                    simd,
+                    #[inline(always)]
+                    move || element_wise(simd, Formula::$variant $({ $field })?, scoring),
+                ),)*
+                Formula::CrossEntropy { smoothing } => cross_entropy(simd, smoothing, scoring),
+                Formula::Gaussian => gaussian(simd, scoring),
+            }
+        };
+    }
+    specialise!(
+        SumOfSquares,
+        Squared,
+        Absolute,
+        Huber { delta },
+        Quantile { level },
+        Poisson,
+        BinaryCrossEntropy { smoothing }
+    );
+}
+
+/// One output's loss and its derivative.
+#[inline(always)]
+fn term<S: Simd, T: Element>(
+    formula: Formula,
+    y: Vector<S, T>,
+    target: Vector<S, T>,
+) -> (Vector<S, T>, Vector<S, T>) {
+    let (simd, residual) = (y.token(), y - target);
+    let zero = splat(simd, T::ZERO);
+    match formula {
+        Formula::Absolute => (
+            residual.abs(),
+            residual.simd_eq(zero).select(zero, splat(simd, T::ONE).copysign(residual)),
+        ),
+        Formula::Huber { delta } => {
+            let delta = splat(simd, T::of(delta));
+            let slope = at_most::<S, T>(at_least::<S, T>(residual, -delta), delta);
+            (slope * slope.mul_add(T::of(-0.5), residual), slope)
+        }
+        Formula::Quantile { level } => {
+            let slope = residual
+                .simd_gt(zero)
+                .select(splat(simd, T::of(1.0 - level)), splat(simd, T::of(-level)));
+            (residual * slope, residual.simd_eq(zero).select(zero, slope))
+        }
+        Formula::Poisson => {
+            let rate = math::exp::<S, T>(y);
+            (rate - target * y, rate - target)
+        }
+        Formula::BinaryCrossEntropy { smoothing } => {
+            // Mirrored to a negative logit, so that a confident, right answer keeps its digits.
+            let target = target.mul_add(T::of(1.0 - smoothing), T::of(smoothing / 2.0));
+            let (positive, logit) = (y.simd_gt(zero), -y.abs());
+            let target = positive.select(splat(simd, T::ONE) - target, target);
+            let slope = sigmoid::<S, T>(logit).0 - target;
+            (softplus::<S, T>(logit) - logit * target, positive.select(-slope, slope))
+        }
+        _ => (residual * residual, residual + residual),
+    }
+}
+
+/// A sample of no weight has no loss and no gradient, even where its outputs overflow.
+#[inline(always)]
+fn weigh<S: Simd, T: Element>(values: Vector<S, T>, weight: T) -> Vector<S, T> {
+    if weight == T::ZERO { splat(values.token(), T::ZERO) } else { flush(values * weight, T::TINY) }
+}
+
+#[inline(always)]
+fn weigh_total<S: Simd, T: Element>(values: Vector<S, T>, weight: T) -> T {
+    if weight == T::ZERO { T::ZERO } else { values.reduce_sum() * weight }
+}
+
+#[inline(always)]
+fn element_wise<S: Simd, T: Element>(simd: S, formula: Formula, scoring: Scoring<'_, T>) {
+    let Scoring { outputs, targets, losses, mut gradients } = scoring;
+    let (rows, zero) = (outputs.rows(), splat(simd, T::ZERO));
+    let share =
+        if matches!(formula, Formula::SumOfSquares) { T::ONE } else { T::of(1.0 / rows as f64) };
+    for (column, loss) in losses.iter_mut().enumerate() {
+        let (outputs, targets) = (outputs.padded_column(column), targets.padded_column(column));
+        let (gradients, weight) = (gradients.padded_column(column), *loss * share);
+        let mut total = zero;
+        for at in starts::<S, T>(rows) {
+            let target = load(simd, targets, at);
+            let known = first_lanes::<S, T>(simd, rows - at) & !target.is_nan();
+            let (value, slope) = term::<S, T>(formula, load(simd, outputs, at), target);
+            total += known.select(value, zero);
+            store::<S, T>(weigh(known.select(slope, zero), weight), gradients, at);
+        }
+        *loss = weigh_total(total, weight);
+    }
+}
+
+#[inline(always)]
+fn cross_entropy<S: Simd, T: Element>(simd: S, smoothing: f64, scoring: Scoring<'_, T>) {
+    let Scoring { outputs, targets, losses, mut gradients } = scoring;
+    let (rows, zero) = (outputs.rows(), splat(simd, T::ZERO));
+    let (kept, spread) = (T::of(1.0 - smoothing), T::of(smoothing / rows as f64));
+    for (column, loss) in losses.iter_mut().enumerate() {
+        let (logits, targets) = (outputs.padded_column(column), targets.padded_column(column));
+        let (gradients, weight) = (gradients.padded_column(column), *loss);
+        let top = largest(simd, logits, rows);
+        // The largest term is exactly one. Summing the others apart keeps the digits of a small loss.
+        let (mut others, mut ties, mut mass) = (zero, 0, zero);
+        for at in starts::<S, T>(rows) {
+            let shifted = load(simd, logits, at) - top;
+            let e = keep_first::<S, T>(math::exp::<S, T>(shifted), rows - at);
+            let is_top = e.simd_eq(T::ONE);
+            others += is_top.select(zero, e);
+            ties += is_top.to_bitmask().count_ones();
+            mass += keep_first::<S, T>(load(simd, targets, at).mul_add(kept, spread), rows - at);
+            store::<S, T>(e, gradients, at);
+        }
+        let excess = splat(simd, others.reduce_sum() + T::of(f64::from(ties) - 1.0));
+        let total = excess + T::ONE;
+        let inverse = total.recip();
+        let ln_total = (excess - (total - T::ONE)).mul_add(inverse, math::ln::<S, T>(total));
+        let (mut sum, to_probability) = (zero, inverse * mass.reduce_sum());
+        for at in starts::<S, T>(rows) {
+            let target = load(simd, targets, at).mul_add(kept, spread);
+            let surprise = ln_total - (load(simd, logits, at) - top);
+            sum += keep_first::<S, T>(target * surprise, rows - at);
+            let slope = load(simd, gradients, at).mul_sub(to_probability, target);
+            store::<S, T>(weigh(keep_first::<S, T>(slope, rows - at), weight), gradients, at);
+        }
+        *loss = weigh_total(sum, weight);
+    }
+}
+
+/// The outputs are the means, then the logarithms of the variances.
+#[inline(always)]
+fn gaussian<S: Simd, T: Element>(simd: S, scoring: Scoring<'_, T>) {
+    let Scoring { outputs, targets, losses, mut gradients } = scoring;
+    let (rows, zero) = (targets.rows(), splat(simd, T::ZERO));
+    for (column, loss) in losses.iter_mut().enumerate() {
+        let (means, log_variances) = outputs.column(column).split_at(rows);
+        let gradients = gradients.padded_column(column);
+        store::<S, T>(zero, gradients, (2 * rows - 1) / lanes::<S, T>() * lanes::<S, T>());
+        let (mean_gradients, variance_gradients) = gradients[..2 * rows].split_at_mut(rows);
+        let (mut total, weight) = (zero, *loss * T::of(0.5 / rows as f64));
+        for at in starts::<S, T>(rows) {
+            let target = load(simd, targets.padded_column(column), at);
+            let known = first_lanes::<S, T>(simd, rows - at) & !target.is_nan();
+            let (residual, log_variance) = (
+                load_partial(simd, &means[at..]) - target,
+                load_partial(simd, &log_variances[at..]),
+            );
+            let pull = residual * math::exp::<S, T>(-log_variance);
+            total += known.select(pull.mul_add(residual, log_variance), zero);
+            store_partial::<S, T>(
+                weigh(known.select(pull + pull, zero), weight),
+                &mut mean_gradients[at..],
+            );
+            let slope = known.select((-pull).mul_add(residual, T::ONE), zero);
+            store_partial::<S, T>(weigh(slope, weight), &mut variance_gradients[at..]);
+        }
+        *loss = weigh_total(total, weight);
+    }
+}

@@ -1,0 +1,142 @@
+//! Borrowed column-major matrices whose columns are padded to whole cache lines.
+//!
+//! Each constructor checks that `padded(rows)` values can be accessed in every column. The unsafe
+//! loops of the kernel rely on that, so the fields stay private.
+
+use core::ops::Range;
+
+use super::element::{Element, padded, stride_for};
+
+/// A borrowed padded matrix.
+#[derive(Clone, Copy, Debug)]
+pub struct Panel<'a, T> {
+    values: &'a [T],
+    rows: usize,
+    columns: usize,
+    stride: usize,
+}
+
+/// A mutably borrowed padded matrix.
+#[derive(Debug)]
+pub struct PanelMut<'a, T> {
+    values: &'a mut [T],
+    rows: usize,
+    columns: usize,
+    stride: usize,
+}
+
+#[inline(always)]
+fn check<T: Element>(len: usize, rows: usize, columns: usize, stride: usize) {
+    assert!(
+        rows <= stride && stride.is_multiple_of(T::LINE) && stride.saturating_mul(columns) <= len
+    );
+}
+
+impl<'a, T: Element> Panel<'a, T> {
+    /// With the usual stride for `rows`.
+    #[inline(always)]
+    pub fn packed(values: &'a [T], rows: usize, columns: usize) -> Self {
+        Self::new(values, rows, columns, stride_for::<T>(rows))
+    }
+
+    #[inline(always)]
+    pub fn new(values: &'a [T], rows: usize, columns: usize, stride: usize) -> Self {
+        check::<T>(values.len(), rows, columns, stride);
+        Self { values, rows, columns, stride }
+    }
+
+    #[inline(always)]
+    pub fn rows(self) -> usize {
+        self.rows
+    }
+
+    #[inline(always)]
+    pub fn columns(self) -> usize {
+        self.columns
+    }
+
+    #[inline(always)]
+    pub fn stride(self) -> usize {
+        self.stride
+    }
+
+    #[inline(always)]
+    pub fn as_ptr(self) -> *const T {
+        self.values.as_ptr()
+    }
+
+    /// One column with its padding.
+    #[inline(always)]
+    pub fn padded_column(self, column: usize) -> &'a [T] {
+        &self.values[column * self.stride..][..padded::<T>(self.rows)]
+    }
+
+    #[inline(always)]
+    pub fn column(self, column: usize) -> &'a [T] {
+        &self.values[column * self.stride..][..self.rows]
+    }
+
+    /// Some of the rows, starting on a line.
+    #[inline(always)]
+    pub fn row_range(self, rows: Range<usize>) -> Self {
+        assert!(
+            rows.start.is_multiple_of(T::LINE) && rows.start <= rows.end && rows.end <= self.rows
+        );
+        Self { values: &self.values[rows.start..], rows: rows.len(), ..self }
+    }
+}
+
+impl<'a, T: Element> PanelMut<'a, T> {
+    /// With the usual stride for `rows`.
+    #[inline(always)]
+    pub fn packed(values: &'a mut [T], rows: usize, columns: usize) -> Self {
+        Self::new(values, rows, columns, stride_for::<T>(rows))
+    }
+
+    #[inline(always)]
+    pub fn new(values: &'a mut [T], rows: usize, columns: usize, stride: usize) -> Self {
+        check::<T>(values.len(), rows, columns, stride);
+        Self { values, rows, columns, stride }
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    #[inline(always)]
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    #[inline(always)]
+    pub fn stride(&self) -> usize {
+        self.stride
+    }
+
+    #[inline(always)]
+    pub fn as_mut_ptr(&mut self) -> *mut T {
+        self.values.as_mut_ptr()
+    }
+
+    #[inline(always)]
+    pub fn shared(&self) -> Panel<'_, T> {
+        Panel { values: self.values, rows: self.rows, columns: self.columns, stride: self.stride }
+    }
+
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> PanelMut<'_, T> {
+        PanelMut { values: self.values, ..*self }
+    }
+
+    /// One column with its padding.
+    #[inline(always)]
+    pub fn padded_column(&mut self, column: usize) -> &mut [T] {
+        &mut self.values[column * self.stride..][..padded::<T>(self.rows)]
+    }
+
+    #[inline(always)]
+    pub fn column(&mut self, column: usize) -> &mut [T] {
+        &mut self.values[column * self.stride..][..self.rows]
+    }
+}

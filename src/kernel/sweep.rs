@@ -1,0 +1,117 @@
+//! Element-wise arithmetic and sums over padded storage.
+
+use fearless_simd::prelude::*;
+
+use super::element::Element;
+use super::panel::{Panel, PanelMut};
+use super::product::{Finish, times, where_positive};
+use super::vector::{lanes, load, load_partial, read, splat, starts, store};
+
+/// `values = keep * values + add * other`, over whole lines.
+#[inline(always)]
+pub fn blend<S: Simd, T: Element>(simd: S, values: &mut [T], keep: T, other: &[T], add: T) {
+    let width = lanes::<S, T>();
+    for (values, other) in values.chunks_exact_mut(width).zip(other.chunks_exact(width)) {
+        load(simd, other, 0).mul_add(add, load(simd, values, 0) * keep).store_slice(values);
+    }
+}
+
+/// The sum of the squares of `values / unit`, over whole lines.
+#[inline(always)]
+pub fn sum_of_squares<S: Simd, T: Element>(simd: S, values: &[T], unit: T) -> f64 {
+    let mut total = 0.0;
+    // Short runs keep the rounding of `f32` sums small, and overlap their latencies.
+    for run in values.chunks(16 * T::LINE) {
+        let mut sum = splat(simd, T::ZERO);
+        for vector in run.chunks_exact(lanes::<S, T>()) {
+            let vector = load(simd, vector, 0) * (T::ONE / unit);
+            sum = vector.mul_add(vector, sum);
+        }
+        total += sum.reduce_sum().as_double();
+    }
+    total
+}
+
+/// Whether every value is finite.
+#[inline(always)]
+pub fn all_finite<S: Simd, T: Element>(simd: S, values: &[T]) -> bool {
+    let vectors = values.chunks_exact(lanes::<S, T>());
+    let mut finite = load_partial(simd, vectors.remainder()).is_finite();
+    for vector in vectors {
+        finite &= load(simd, vector, 0).is_finite();
+    }
+    finite.all_true()
+}
+
+/// Applies a product's ending to values that no product made.
+#[inline(always)]
+pub fn finish<S: Simd, T: Element>(simd: S, mut values: PanelMut<'_, T>, finish: Finish<'_, T>) {
+    let (Finish::WherePositive(factors) | Finish::Times(factors)) = finish else {
+        return;
+    };
+    for column in 0..values.columns() {
+        let (values, factors_column) =
+            (values.padded_column(column), factors.padded_column(column));
+        for at in starts::<S, T>(factors.rows()) {
+            let (value, factor) = (load(simd, values, at), load(simd, factors_column, at));
+            let value = match finish {
+                Finish::Times(_) => times::<S, T>(value, factor),
+                _ => where_positive::<S, T>(value, factor),
+            };
+            store::<S, T>(value, values, at);
+        }
+    }
+}
+
+/// Adds the columns of `terms`, each times that of `factors` if given, to `totals`, in order.
+#[inline(always)]
+pub fn add_columns<S: Simd, T: Element>(
+    simd: S,
+    terms: Panel<'_, T>,
+    factors: Option<Panel<'_, T>>,
+    totals: &mut [T],
+) {
+    let width = lanes::<S, T>();
+    let mut row = 0;
+    while row < terms.rows() {
+        row += match factors {
+            None if row + 3 * width < terms.rows() => {
+                add_strip::<S, T, 4>(simd, terms, None, totals, row)
+            }
+            _ => add_strip::<S, T, 1>(simd, terms, factors, totals, row),
+        };
+    }
+}
+
+#[inline(always)]
+fn add_strip<S: Simd, T: Element, const V: usize>(
+    simd: S,
+    terms: Panel<'_, T>,
+    factors: Option<Panel<'_, T>>,
+    totals: &mut [T],
+    row: usize,
+) -> usize {
+    let width = lanes::<S, T>();
+    assert!(row + (V - 1) * width < terms.rows());
+    let mut sums = [splat(simd, T::ZERO); V];
+    for v in 0..V {
+        sums[v] = load(simd, totals, row + v * width);
+    }
+    for column in 0..terms.columns() {
+        for v in 0..V {
+            let at = row + v * width;
+            // SAFETY: the vector starts within a padded column, as asserted.
+            let term = unsafe { read(simd, terms.as_ptr().add(column * terms.stride() + at)) };
+            sums[v] = match factors {
+                Some(factors) => {
+                    term.mul_add(load(simd, factors.padded_column(column), at), sums[v])
+                }
+                None => sums[v] + term,
+            };
+        }
+    }
+    for v in 0..V {
+        store::<S, T>(sums[v], totals, row + v * width);
+    }
+    V * width
+}

@@ -1,0 +1,154 @@
+//! Loads, stores and masks for the widest vector of a SIMD level.
+
+use fearless_simd::{Level, SimdFloatElement, prelude::*};
+
+use super::element::Element;
+
+pub type Vector<S, T> = <T as SimdFloatElement>::Native<S>;
+pub type Mask<S, T> = <Vector<S, T> as SimdBase<S>>::Mask;
+
+/// The most lanes in any vector.
+pub const MAX_LANES: usize = 16;
+
+#[inline(always)]
+pub const fn lanes<S: Simd, T: Element>() -> usize {
+    Vector::<S, T>::LEN
+}
+
+/// Vector registers that the level has. WebAssembly is compiled for an unknown CPU, so it gets the smaller count.
+#[inline(always)]
+pub const fn registers<S: Simd>() -> usize {
+    if lanes::<S, f32>() == 16 || cfg!(target_arch = "aarch64") { 32 } else { 16 }
+}
+
+#[inline(always)]
+pub fn splat<S: Simd, T: Element>(simd: S, value: T) -> Vector<S, T> {
+    Vector::<S, T>::splat(simd, value)
+}
+
+/// The vector that starts at `values[at]`.
+#[inline(always)]
+pub fn load<S: Simd, T: Element>(simd: S, values: &[T], at: usize) -> Vector<S, T> {
+    Vector::<S, T>::from_slice(simd, &values[at..][..lanes::<S, T>()])
+}
+
+#[inline(always)]
+pub fn store<S: Simd, T: Element>(vector: Vector<S, T>, values: &mut [T], at: usize) {
+    vector.store_slice(&mut values[at..][..lanes::<S, T>()]);
+}
+
+/// # Safety
+/// A whole vector must be readable at `from`.
+#[inline(always)]
+pub unsafe fn read<S: Simd, T: Element>(simd: S, from: *const T) -> Vector<S, T> {
+    // SAFETY: the caller's promise.
+    Vector::<S, T>::from_slice(simd, unsafe { core::slice::from_raw_parts(from, lanes::<S, T>()) })
+}
+
+/// # Safety
+/// A whole vector must be writable at `to`.
+#[inline(always)]
+pub unsafe fn write<S: Simd, T: Element>(vector: Vector<S, T>, to: *mut T) {
+    // SAFETY: the caller's promise.
+    vector.store_slice(unsafe { core::slice::from_raw_parts_mut(to, lanes::<S, T>()) });
+}
+
+/// The mask of the first `count` lanes; all of them if there are fewer.
+#[inline(always)]
+pub fn first_lanes<S: Simd, T: Element>(simd: S, count: usize) -> Mask<S, T> {
+    Mask::<S, T>::from_bitmask(simd, !(u64::MAX << count.min(MAX_LANES)))
+}
+
+/// `vector` with zeros from lane `count` on.
+#[inline(always)]
+pub fn keep_first<S: Simd, T: Element>(vector: Vector<S, T>, count: usize) -> Vector<S, T> {
+    let simd = vector.token();
+    first_lanes::<S, T>(simd, count).select(vector, splat(simd, T::ZERO))
+}
+
+/// `vector` with zeros for magnitudes below `limit`. NaN stays.
+#[inline(always)]
+pub fn flush<S: Simd, T: Element>(vector: Vector<S, T>, limit: T) -> Vector<S, T> {
+    vector.abs().simd_lt(limit).select(splat(vector.token(), T::ZERO), vector)
+}
+
+/// The larger of `vector` and `floor`. NaN stays, which `max` does not promise.
+#[inline(always)]
+pub fn at_least<S: Simd, T: Element>(vector: Vector<S, T>, floor: Vector<S, T>) -> Vector<S, T> {
+    vector.simd_lt(floor).select(floor, vector)
+}
+
+/// The smaller of `vector` and `ceiling`. NaN stays.
+#[inline(always)]
+pub fn at_most<S: Simd, T: Element>(vector: Vector<S, T>, ceiling: Vector<S, T>) -> Vector<S, T> {
+    vector.simd_gt(ceiling).select(ceiling, vector)
+}
+
+/// Up to one vector from the start of `values`, filled up with zeros.
+#[inline(always)]
+pub fn load_partial<S: Simd, T: Element>(simd: S, values: &[T]) -> Vector<S, T> {
+    let count = values.len().min(lanes::<S, T>());
+    let mut vector = splat(simd, T::ZERO);
+    match simd.level() {
+        // SAFETY: the level proves the instruction set, the mask covers only `values`, and
+        // masked-off lanes are not accessed. The vector is as wide as the register.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(_) => unsafe {
+            use core::arch::x86_64::*;
+            let words = !(u32::MAX << (count * size_of::<T>() / 4)) as u16;
+            let loaded = _mm512_maskz_loadu_ps(words, values.as_ptr().cast());
+            _mm512_storeu_ps(vector.as_mut_slice().as_mut_ptr().cast(), loaded);
+        },
+        // SAFETY: as above.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(_) => unsafe {
+            use core::arch::x86_64::*;
+            let words = _mm256_set1_epi32((count * size_of::<T>() / 4) as i32);
+            let mask = _mm256_cmpgt_epi32(words, _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+            let loaded = _mm256_maskload_ps(values.as_ptr().cast(), mask);
+            _mm256_storeu_ps(vector.as_mut_slice().as_mut_ptr().cast(), loaded);
+        },
+        _ => copy_lanes::<S, T>(&values[..count], vector.as_mut_slice()),
+    }
+    vector
+}
+
+/// Writes as many lanes as `values` has room for.
+#[inline(always)]
+pub fn store_partial<S: Simd, T: Element>(vector: Vector<S, T>, values: &mut [T]) {
+    match vector.token().level() {
+        // SAFETY: as in `load_partial`. AVX2's masked store is left out: it is slow on AMD.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(_) => unsafe {
+            use core::arch::x86_64::*;
+            let words = !(u32::MAX << (size_of_val(values) / 4).min(16)) as u16;
+            let register = _mm512_loadu_ps(vector.as_slice().as_ptr().cast());
+            _mm512_mask_storeu_ps(values.as_mut_ptr().cast(), words, register);
+        },
+        _ if values.len() >= lanes::<S, T>() => store::<S, T>(vector, values, 0),
+        _ => copy_lanes::<S, T>(vector.as_slice(), values),
+    }
+}
+
+/// The fixed trip count keeps the compiler from calling `memcpy` for a few values.
+#[inline(always)]
+fn copy_lanes<S: Simd, T: Element>(from: &[T], to: &mut [T]) {
+    for lane in 0..lanes::<S, T>() {
+        if let (Some(from), Some(to)) = (from.get(lane), to.get_mut(lane)) {
+            *to = *from;
+        }
+    }
+}
+
+/// Where each vector of a column of `rows` values starts.
+#[inline(always)]
+pub fn starts<S: Simd, T: Element>(rows: usize) -> impl Iterator<Item = usize> {
+    (0..rows.div_ceil(lanes::<S, T>())).map(|index| index * lanes::<S, T>())
+}
+
+/// Compiles `work` as a function of its own with the level's instructions. That keeps register
+/// allocation simple in hot loops, and stack frames small in debug builds.
+#[inline(never)]
+pub fn outlined<S: Simd, R>(simd: S, work: impl FnOnce() -> R) -> R {
+    simd.vectorize(work)
+}

@@ -1,0 +1,71 @@
+#![cfg_attr(feature = "alloc", doc = include_str!("../README.md"))]
+#![cfg_attr(
+    not(feature = "alloc"),
+    doc = "Small dense neural networks. Most of the crate needs the `alloc` feature."
+)]
+#![no_std]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+#[cfg(any(feature = "std", test))]
+extern crate std;
+
+pub mod activation;
+mod kernel;
+mod name;
+
+pub use activation::Activation;
+pub use {approx, nalgebra, rand};
+
+macro_rules! with_alloc {
+    ($($item:item)*) => { $(#[cfg(feature = "alloc")] $item)* };
+}
+
+#[cfg(feature = "alloc")]
+mod data;
+#[cfg(feature = "alloc")]
+mod error;
+#[cfg(feature = "alloc")]
+mod float;
+#[cfg(feature = "alloc")]
+pub mod loss;
+#[cfg(feature = "alloc")]
+mod network;
+#[cfg(feature = "alloc")]
+pub mod optim;
+#[cfg(feature = "alloc")]
+mod pass;
+#[cfg(feature = "alloc")]
+mod train;
+
+with_alloc! {
+    pub use data::{Dataset, Samples, Targets, WithMissing};
+    pub use error::{Error, Result};
+    pub use float::Float;
+    pub use loss::Loss;
+    pub use network::{Gradients, Init, Layer, LayerGradients, LayerNorm, Network, NetworkBuilder, Scaling};
+    pub use optim::{Optimizer, Schedule};
+    pub use pass::{GradientCheck, LayerTrace, Location, Predictor, Trace, check_gradients};
+    pub use train::{Epoch, Fold, Report, Stop, Trainer};
+}
+
+/// The names that most programs need: `use perceptra::prelude::*;`.
+#[cfg(feature = "alloc")]
+pub mod prelude {
+    pub use core::ops::ControlFlow;
+
+    // nalgebra's macros expand to paths that start with its name.
+    pub use nalgebra::{self, DMatrix, DVector, dmatrix, dvector};
+    pub use rand::{SeedableRng, rngs::StdRng};
+
+    pub use crate::activation::*;
+    pub use crate::loss::{
+        BinaryCrossEntropy, CrossEntropy, GaussianNll, Huber, Loss, MeanAbsoluteError,
+        MeanSquaredError, Poisson, Quantile, SumSquaredResiduals,
+    };
+    pub use crate::optim::{Adam, AdamW, Optimizer, RmsProp, Schedule, Sgd};
+    pub use crate::{
+        Dataset, Error, Gradients, Init, Layer, Network, Predictor, Scaling, Stop, Trainer,
+        WithMissing, check_gradients,
+    };
+}

@@ -1,0 +1,147 @@
+//! The derivative of a loss by every parameter and input.
+
+use alloc::vec::Vec;
+use core::fmt;
+
+use nalgebra::{DMatrix, DMatrixView, DVector, DVectorView, Dyn};
+
+use super::{Network, check_flat, check_same_layouts, flatten};
+use crate::error::{Allowed, Result};
+use crate::float::Float;
+use crate::kernel::parameters::{Layout, Parameters, Part};
+
+/// The gradient of a loss, from [`Network::backward`].
+///
+/// ```
+/// use perceptra::prelude::*;
+///
+/// // y = 3x, so at x = 2 with target 5 the loss is (6 - 5)² and its slope by y is 2.
+/// let network = Network::new([Layer::new(dmatrix![3.0], dvector![0.0], Identity)?])?;
+/// let (loss, gradients) = network.backward(&[2.0], &[5.0], &SumSquaredResiduals)?;
+/// assert_eq!(loss, 1.0);
+/// assert_eq!(gradients.layers()[0].weights(), dmatrix![4.0]);
+/// assert_eq!(gradients.inputs(), &dmatrix![6.0]);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Gradients<T: Float = f32> {
+    layers: Vec<LayerGradients<T>>,
+    inputs: DMatrix<T>,
+}
+
+/// The gradient by one layer's parameters, each part shaped like the layer's own.
+#[derive(Clone)]
+pub struct LayerGradients<T: Float = f32>(pub(super) Parameters<T>);
+
+impl<T: Float> LayerGradients<T> {
+    /// By the weights, outputs by inputs.
+    pub fn weights(&self) -> DMatrixView<'_, T, Dyn, Dyn> {
+        self.0.weights()
+    }
+
+    /// By the bias, if the layer has one.
+    pub fn bias(&self) -> Option<DVectorView<'_, T>> {
+        self.0.part(Part::Bias)
+    }
+
+    /// By the normalisation's gain, if the layer has one.
+    pub fn gain(&self) -> Option<DVectorView<'_, T>> {
+        self.0.part(Part::Gain)
+    }
+
+    /// By the normalisation's shift, if the layer has one.
+    pub fn shift(&self) -> Option<DVectorView<'_, T>> {
+        self.0.part(Part::Shift)
+    }
+}
+
+impl<T: Float> fmt::Debug for LayerGradients<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.flat()).finish()
+    }
+}
+
+impl<T: Float> Gradients<T> {
+    /// Zeros shaped like the parameters of `network`, to [`accumulate`](Self::accumulate) into.
+    pub fn zeros(network: &Network<T>) -> Self {
+        let layers =
+            network.layouts().map(|&layout| LayerGradients(Parameters::zeros(layout))).collect();
+        Self { layers, inputs: DMatrix::zeros(network.inputs(), 0) }
+    }
+
+    /// By each layer's parameters, first to last.
+    pub fn layers(&self) -> &[LayerGradients<T>] {
+        &self.layers
+    }
+
+    /// By the inputs, in the caller's units, with a column for each sample.
+    pub fn inputs(&self) -> &DMatrix<T> {
+        &self.inputs
+    }
+
+    /// A copy of the gradient by all parameters, in the order of [`Network::parameters`].
+    pub fn parameters(&self) -> DVector<T> {
+        flatten(self.by_layer())
+    }
+
+    /// Replaces the gradient by all parameters, given in the order of [`Network::parameters`].
+    ///
+    /// # Errors
+    /// The count is wrong or a value is not finite. Nothing is then changed.
+    pub fn set_parameters(&mut self, gradient: &[T]) -> Result<()> {
+        check_flat("the gradient vector", self.layouts().map(Layout::count).sum(), gradient)?;
+        let mut values = gradient.iter().copied();
+        self.by_layer_mut().for_each(|layer| layer.fill(&mut values));
+        Ok(())
+    }
+
+    /// Adds `weight` times the gradient by the parameters in `other`. To average `n` equal
+    /// batches, give each the weight `1 / n`. The gradient by the inputs is left alone.
+    ///
+    /// # Errors
+    /// `other` is for a network of another shape, or `weight` is not finite.
+    pub fn accumulate(&mut self, other: &Self, weight: f64) -> Result<()> {
+        Allowed::Finite.check("a gradient's weight", T::of(weight).as_double())?;
+        check_same_layouts(self.layouts(), other.layouts())?;
+        for (own, other) in self.by_layer_mut().zip(other.by_layer()) {
+            T::kernel().blend(own.values_mut(), T::ONE, other.values(), T::of(weight));
+        }
+        Ok(())
+    }
+
+    /// The Euclidean norm of the gradient by all parameters.
+    pub fn norm(&self) -> f64 {
+        let in_units_of = |unit: f64| {
+            let squares = self
+                .by_layer()
+                .map(|layer| T::kernel().sum_of_squares(layer.values(), T::of(unit)));
+            nalgebra::ComplexField::sqrt(squares.sum::<f64>()) * unit
+        };
+        // Clipping exists for huge gradients, so their squares must not overflow.
+        Some(in_units_of(1.0))
+            .filter(|norm| norm.is_finite())
+            .unwrap_or_else(|| in_units_of(T::pick(1e25, 1e200)))
+    }
+
+    pub(crate) fn set_inputs(&mut self, inputs: DMatrix<T>) {
+        self.inputs = inputs;
+    }
+
+    pub(crate) fn layouts(&self) -> impl Iterator<Item = &Layout> {
+        self.by_layer().map(Parameters::layout)
+    }
+
+    pub(crate) fn layer(&self, index: usize) -> &Parameters<T> {
+        &self.layers[index].0
+    }
+
+    pub(crate) fn by_layer(&self) -> impl Iterator<Item = &Parameters<T>> + Clone {
+        self.layers.iter().map(|layer| &layer.0)
+    }
+
+    pub(crate) fn by_layer_mut(
+        &mut self,
+    ) -> impl DoubleEndedIterator<Item = &mut Parameters<T>> + ExactSizeIterator {
+        self.layers.iter_mut().map(|layer| &mut layer.0)
+    }
+}

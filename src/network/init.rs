@@ -1,0 +1,94 @@
+//! Random starting weights.
+
+use nalgebra::{ComplexField, DMatrix};
+use rand::{Rng, RngExt};
+use rand_distr::StandardNormal;
+
+use crate::activation::AnyActivation;
+use crate::error::{Allowed, Result};
+use crate::kernel::function::Function;
+
+/// How a layer's first weights are drawn. Biases start at zero.
+///
+/// Unless told otherwise, a layer gets [`He`](Self::He) for ReLU and its relatives,
+/// [`LeCun`](Self::LeCun) for SELU, [`Siren`](Self::Siren) for the sine, and
+/// [`Glorot`](Self::Glorot) for everything else.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Init {
+    /// Normal, with mean 0.
+    Normal {
+        /// The standard deviation.
+        deviation: f64,
+    },
+    /// Normal, with variance `2 / inputs`.
+    He,
+    /// Normal, with variance `1 / inputs`.
+    LeCun,
+    /// Uniform, with variance `2 / (inputs + outputs)`.
+    Glorot,
+    /// Uniform, with variance `2 / inputs`, divided by the sine's frequency in all layers but the
+    /// first. There the bound is `1 / inputs` if that gives larger weights.
+    Siren,
+    /// Orthonormal rows or columns, whichever are fewer.
+    Orthogonal {
+        /// What the whole matrix is multiplied by.
+        gain: f64,
+    },
+}
+
+impl Init {
+    pub(super) fn suited_to(activation: &AnyActivation) -> Self {
+        use Function::*;
+        match activation.function() {
+            Some(
+                Relu | LeakyRelu { .. } | Softplus | Elu { .. } | Gelu | GeluTanh | Silu | Mish,
+            ) => Self::He,
+            Some(Selu) => Self::LeCun,
+            Some(Sine { .. }) => Self::Siren,
+            _ => Self::Glorot,
+        }
+    }
+
+    /// Draws in `f64`, so that a seed gives the same network in either precision.
+    pub(super) fn draw(
+        self,
+        (outputs, inputs): (usize, usize),
+        activation: &AnyActivation,
+        first: bool,
+        mut rng: &mut dyn Rng,
+    ) -> Result<DMatrix<f64>> {
+        let fan_in = inputs as f64;
+        Ok(match self {
+            Self::Normal { deviation } => {
+                Allowed::NonNegative.check("the initial deviation", deviation)?;
+                normal(outputs, inputs, rng) * deviation
+            }
+            Self::He => normal(outputs, inputs, rng) * ComplexField::sqrt(2.0 / fan_in),
+            Self::LeCun => normal(outputs, inputs, rng) * ComplexField::sqrt(1.0 / fan_in),
+            Self::Glorot | Self::Siren => {
+                let frequency = match activation.function() {
+                    Some(Function::Sine { frequency }) => frequency.abs().max(1.0),
+                    _ => 1.0,
+                };
+                let siren = ComplexField::sqrt(6.0 / fan_in) / frequency;
+                let bound = match self {
+                    Self::Glorot => ComplexField::sqrt(6.0 / (fan_in + outputs as f64)),
+                    _ if first => siren.max(1.0 / fan_in),
+                    _ => siren,
+                };
+                DMatrix::from_fn(outputs, inputs, |_, _| (&mut rng).random_range(-1.0..1.0) * bound)
+            }
+            Self::Orthogonal { gain } => {
+                Allowed::Finite.check("the orthogonal gain", gain)?;
+                // nalgebra's R has a non-negative diagonal, which makes Q uniformly distributed.
+                let tall = normal(outputs.max(inputs), outputs.min(inputs), rng).qr().q() * gain;
+                if outputs >= inputs { tall } else { tall.transpose() }
+            }
+        })
+    }
+}
+
+fn normal(rows: usize, columns: usize, mut rng: &mut dyn Rng) -> DMatrix<f64> {
+    DMatrix::from_fn(rows, columns, |_, _| (&mut rng).sample(StandardNormal))
+}

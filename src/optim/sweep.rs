@@ -1,0 +1,128 @@
+//! One step's update of a run of parameters, by a built-in or a user's own optimiser.
+
+use core::ops::Range;
+
+use super::{Optimizer, Step};
+use crate::error::{Allowed, Error, Result};
+use crate::float::Float;
+use crate::kernel::dispatch::Kernel;
+use crate::kernel::parameters::Layout;
+use crate::kernel::update::{Rule, Terms, state_index};
+
+pub const MAX_SLOTS: usize = 16;
+
+pub(crate) fn check_settings(optimizer: &dyn Optimizer) -> Result<()> {
+    Allowed::NonNegative.check("the learning rate", optimizer.rate())?;
+    Allowed::NonNegative.check("the weight decay", optimizer.decay())?;
+    match optimizer.rule(1) {
+        Some(Rule::Descent) => Ok(()),
+        Some(Rule::Momentum { momentum, .. }) => Allowed::BelowOne.check("the momentum", momentum),
+        Some(Rule::Adam { betas, epsilon, .. }) => {
+            betas
+                .into_iter()
+                .try_for_each(|beta| Allowed::BelowOne.check("each of Adam's betas", beta))?;
+            Allowed::Positive.check("Adam's epsilon", epsilon)
+        }
+        Some(Rule::RmsProp { alpha, epsilon }) => {
+            Allowed::BelowOne.check("RMSprop's alpha", alpha)?;
+            Allowed::Positive.check("RMSprop's epsilon", epsilon)
+        }
+        None if optimizer.slots() > MAX_SLOTS => Err(Error::TooLarge {
+            what: "optimiser slots",
+            size: optimizer.slots() as u64,
+            limit: MAX_SLOTS as u64,
+        }),
+        None => Ok(()),
+    }
+}
+
+/// An optimiser with its constants for one step.
+pub(crate) struct Sweep<'a, T: Float> {
+    kernel: &'a dyn Kernel<T>,
+    optimizer: &'a dyn Optimizer,
+    step: Step,
+    rule: Option<Rule>,
+    /// For weights. Other parameters are never penalised or decayed.
+    terms: Terms,
+}
+
+impl<'a, T: Float> Sweep<'a, T> {
+    /// Gradients are multiplied by `scale` before the `[l1, l2]` penalties are added.
+    pub fn new(
+        kernel: &'a dyn Kernel<T>,
+        optimizer: &'a dyn Optimizer,
+        step: Step,
+        scale: f64,
+        [l1, l2]: [f64; 2],
+    ) -> Self {
+        let terms =
+            Terms { rate: step.rate, scale, l1, l2, shrink: 1.0 - step.rate * optimizer.decay() };
+        Self { kernel, optimizer, step, rule: optimizer.rule(step.number), terms }
+    }
+
+    /// Updates `range` of a layer's buffer, which holds only weights or none. Returns false if a
+    /// new value was not finite; that parameter keeps its old one.
+    pub fn apply(
+        &self,
+        layout: &Layout,
+        range: Range<usize>,
+        parameters: &mut [T],
+        gradients: &[T],
+        state: &mut [T],
+    ) -> bool {
+        let terms = if range.start < layout.weights_len() {
+            self.terms
+        } else {
+            Terms { l1: 0.0, l2: 0.0, shrink: 1.0, ..self.terms }
+        };
+        if let Some(rule) = &self.rule {
+            return self.kernel.update(rule, &terms, parameters, gradients, state);
+        }
+        let runs =
+            layout.runs(range.clone()).map(|run| run.start - range.start..run.end - range.start);
+        self.apply_custom(&terms, runs, parameters, gradients, state)
+    }
+
+    fn apply_custom(
+        &self,
+        terms: &Terms,
+        runs: impl Iterator<Item = Range<usize>>,
+        parameters: &mut [T],
+        gradients: &[T],
+        state: &mut [T],
+    ) -> bool {
+        const RUN: usize = 16;
+        let slots = self.optimizer.slots();
+        let (mut values, mut slopes, mut memories) =
+            ([0.0; RUN], [0.0; RUN], [[0.0; MAX_SLOTS]; RUN]);
+        let mut sound = true;
+        for run in runs.flat_map(|run| {
+            run.clone().step_by(RUN).map(move |start| start..run.end.min(start + RUN))
+        }) {
+            for (lane, index) in run.clone().enumerate() {
+                let old = parameters[index].as_double();
+                let lasso = if old == 0.0 { 0.0 } else { terms.l1.copysign(old) };
+                (values[lane], slopes[lane]) = (
+                    old * terms.shrink,
+                    gradients[index].as_double() * terms.scale + terms.l2 * old + lasso,
+                );
+                (0..slots).for_each(|slot| {
+                    memories[lane][slot] = state[state_index::<T>(index, slot, slots)].as_double()
+                });
+            }
+            self.optimizer.update_run(self.step, &mut values[..run.len()], &slopes, &mut memories);
+            for (lane, index) in run.enumerate() {
+                let new = T::of(values[lane]);
+                sound &= new.is_finite();
+                if new.is_finite() {
+                    parameters[index] = new;
+                }
+                for (slot, &value) in memories[lane][..slots].iter().enumerate() {
+                    state[state_index::<T>(index, slot, slots)] =
+                        if value.abs() < T::TINY.as_double() { T::ZERO } else { T::of(value) };
+                }
+            }
+        }
+        sound
+    }
+}

@@ -1,0 +1,140 @@
+//! Prediction for one sample or a batch.
+
+use alloc::{vec, vec::Vec};
+
+use super::plan::Plan;
+use super::threads;
+use crate::data::{Samples, divide};
+use crate::error::{Result, check_length};
+use crate::float::Float;
+use crate::kernel::buffer::Buffer;
+use crate::kernel::dispatch::Kernel;
+use crate::kernel::element::stride_for;
+use crate::kernel::panel::{Panel, PanelMut};
+use crate::kernel::parameters::Layout;
+use crate::kernel::stage::{Record, Stage};
+use crate::kernel::transfer::{Pick, Scale};
+use crate::kernel::view::View;
+use crate::network::{Layer, Network};
+
+impl<T: Float> Network<T> {
+    /// The outputs for one sample, or for a matrix with a sample in each column.
+    ///
+    /// A sample's outputs do not depend on the rest of its batch, and NaN passes through. Large
+    /// batches use threads. In a hot loop, a [`predictor`](Self::predictor) avoids allocating.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let network = Network::new([Layer::without_bias(dmatrix![1.0, -1.0], Relu)?])?;
+    /// assert_eq!(network.forward(&[5.0, 2.0])?, [3.0]);
+    /// assert_eq!(network.forward(&dmatrix![5.0, 2.0; 2.0, 5.0])?, dmatrix![3.0, 0.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The samples are not as wide as the first layer.
+    pub fn forward<X: Samples<T> + ?Sized>(&self, inputs: &X) -> Result<X::Output> {
+        let view = inputs.as_view();
+        self.check_input_width(view.rows())?;
+        let mut outputs = vec![T::ZERO; self.outputs() * view.columns()];
+        self.predict(T::kernel(), view, &mut outputs);
+        Ok(inputs.output_from(outputs, self.outputs()))
+    }
+
+    /// Like [`forward`](Self::forward), for samples that lie one after another in a slice. Their
+    /// results are written to `outputs` in the same way.
+    ///
+    /// # Errors
+    /// `inputs` does not divide into whole samples, or `outputs` does not fit their results exactly.
+    pub fn forward_into(&self, inputs: &[T], outputs: &mut [T]) -> Result<()> {
+        self.predict(
+            T::kernel(),
+            flat_batch(inputs, self.inputs(), outputs, self.outputs())?,
+            outputs,
+        );
+        Ok(())
+    }
+
+    pub(super) fn predict(&self, kernel: &dyn Kernel<T>, inputs: View<'_, T>, outputs: &mut [T]) {
+        let Plan { threads, block_len } = Plan::new::<T>(self.layouts(), inputs.columns(), 1);
+        let (scales, len) = (self.scales(), scratch_len::<T>(self.layouts(), block_len));
+        let run = |(block, outputs): (usize, &mut [T]), scratch: &mut Buffer<T>| {
+            // Each thread makes its own scratch, so that it starts in that thread's cache.
+            scratch.reserve(len);
+            let inputs = inputs
+                .column_range(block * block_len..inputs.columns().min((block + 1) * block_len));
+            predict_block(
+                kernel,
+                self.layers().iter().map(Layer::stage),
+                &scales,
+                inputs,
+                outputs,
+                scratch,
+            );
+        };
+        if inputs.columns() == block_len {
+            return run((0, outputs), &mut Buffer::default());
+        }
+        let mut scratch: Vec<_> = (0..threads).map(|_| Buffer::default()).collect();
+        threads::for_each(
+            outputs.chunks_mut(block_len * self.outputs()).enumerate(),
+            &mut scratch,
+            run,
+        );
+    }
+}
+
+/// Views `inputs` as samples, and checks that `outputs` fits their results.
+#[inline]
+pub(super) fn flat_batch<'a, T: Float>(
+    inputs: &'a [T],
+    width: usize,
+    outputs: &[T],
+    results: usize,
+) -> Result<View<'a, T>> {
+    let samples = divide("inputs", inputs.len(), width)?;
+    check_length("the output slice", samples.saturating_mul(results), outputs.len())?;
+    Ok(View::of_slice(inputs, width, samples))
+}
+
+/// The scratch that [`predict_block`] needs for `samples` samples.
+pub(super) fn scratch_len<'a, T: Float>(
+    layouts: impl Iterator<Item = &'a Layout>,
+    samples: usize,
+) -> usize {
+    2 * samples
+        * stride_for::<T>(
+            layouts.map(|layout| layout.inputs.max(layout.outputs)).max().unwrap_or(0),
+        )
+}
+
+/// Carries a block of samples through all stages, back and forth between two halves of `scratch`.
+pub(super) fn predict_block<'a, T: Float>(
+    kernel: &dyn Kernel<T>,
+    stages: impl Iterator<Item = &'a Stage<T>>,
+    [input_scale, output_scale]: &[Option<Scale<'_, T>>; 2],
+    inputs: View<'_, T>,
+    outputs: &mut [T],
+    scratch: &mut [T],
+) {
+    let (mut from, mut to) = scratch.split_at_mut(scratch.len() / 2);
+    let (mut rows, samples) = (inputs.rows(), inputs.columns());
+    kernel.gather(
+        inputs,
+        Pick::From(0),
+        input_scale.as_ref(),
+        PanelMut::packed(from, rows, samples),
+    );
+    for stage in stages {
+        let width = stage.parameters.layout().outputs;
+        kernel.forward(
+            stage,
+            Panel::packed(from, rows, samples),
+            PanelMut::packed(to, width, samples),
+            Record::default(),
+        );
+        (from, to, rows) = (to, from, width);
+    }
+    kernel.scatter(Panel::packed(from, rows, samples), output_scale.as_ref(), outputs);
+}

@@ -1,0 +1,229 @@
+//! A loss matched against a network and its data, and the weights of a batch.
+
+use crate::data::{Dataset, TargetView};
+use crate::error::{Error, Result};
+use crate::float::Float;
+use crate::kernel::function::Function;
+use crate::kernel::loss::Formula;
+use crate::kernel::transfer::Pick;
+use crate::kernel::view::View;
+use crate::loss::{Loss, Reads, Reduction, check_parameters};
+use crate::network::Network;
+
+/// How far a sample's target probabilities may be from adding up to 1. Rounded ones still pass.
+const PROBABILITY_SLACK: f64 = 0.02;
+
+/// A loss that is known to fit a network.
+#[derive(Clone, Copy)]
+pub(crate) struct Objective<'a> {
+    pub loss: &'a dyn Loss,
+    pub formula: Option<Formula>,
+    pub reduction: Reduction,
+    pub target_width: usize,
+    /// Whether the loss reads the last layer's sums, in place of its activations.
+    pub reads_logits: bool,
+    /// A weight for each class, or none.
+    pub class_weights: &'a [f64],
+}
+
+impl<'a> Objective<'a> {
+    pub fn new<T: Float>(loss: &'a dyn Loss, network: &Network<T>) -> Result<Self> {
+        let (formula, reads, outputs) = (loss.formula(), loss.reads(), network.outputs());
+        formula.map(check_parameters).transpose()?;
+        let activation = network.last_layer().activation();
+        let (softmax, sigmoid) =
+            (activation.is_softmax(), activation.function() == Some(Function::Sigmoid));
+        let conflict = match reads {
+            Reads::SoftmaxLogits if sigmoid => {
+                Some("a sigmoid on the last layer: use Softmax or Identity")
+            }
+            Reads::SoftmaxLogits if outputs == 1 => {
+                Some("one output: use BinaryCrossEntropy, or an output for each class")
+            }
+            Reads::SigmoidLogits if softmax => {
+                Some("a softmax on the last layer: use Sigmoid or Identity")
+            }
+            _ if formula == Some(Formula::Gaussian) && outputs % 2 == 1 => {
+                Some("an odd number of outputs")
+            }
+            _ if network.output_scaling().is_some() && !loss.allows_target_scaling() => {
+                Some("scaled targets")
+            }
+            _ => None,
+        };
+        let objective = Self {
+            loss,
+            formula,
+            reduction: loss.reduction(),
+            target_width: loss.target_width(outputs),
+            reads_logits: reads != Reads::Outputs && (softmax || sigmoid),
+            class_weights: &[],
+        };
+        match conflict {
+            Some(with) => Err(objective.refuse(with)),
+            None if network.output_scaling().is_some() && objective.target_width > outputs => {
+                Err(objective.refuse("scaled targets"))
+            }
+            None => Ok(objective),
+        }
+    }
+
+    pub fn refuse(&self, with: &'static str) -> Error {
+        Error::Incompatible { what: self.loss.name().into(), with }
+    }
+
+    /// The number of labels that the targets can stand for.
+    pub fn classes(&self) -> usize {
+        self.target_width.max(2)
+    }
+
+    /// Checks that `data` fits the network, and that its targets mean something to the loss.
+    pub fn check<T: Float>(&self, network: &Network<T>, data: &Dataset<'_, T>) -> Result<()> {
+        network.check_input_width(data.inputs().rows())?;
+        match data.targets() {
+            TargetView::Labels(_) if network.output_scaling().is_some() => {
+                Err(Error::Incompatible { what: "class labels".into(), with: "scaled targets" })
+            }
+            TargetView::Labels(labels) => {
+                match data.indices().find(|&sample| labels[sample] >= self.classes()) {
+                    Some(sample) => Err(Error::LabelOutOfRange {
+                        sample,
+                        label: labels[sample],
+                        classes: self.classes(),
+                    }),
+                    None => Ok(()),
+                }
+            }
+            TargetView::Values(view) if view.rows() != self.target_width => {
+                Err(Error::TargetWidth {
+                    layer: network.layers().len() - 1,
+                    expected: self.target_width,
+                    found: view.rows(),
+                })
+            }
+            TargetView::Values(_)
+                if data.has_missing() && !self.accepts_missing(network.outputs()) =>
+            {
+                Err(self.refuse("missing targets"))
+            }
+            TargetView::Values(view) => self.check_range(view, data),
+        }
+    }
+
+    fn accepts_missing(&self, outputs: usize) -> bool {
+        match self.formula {
+            Some(formula) => !matches!(formula, Formula::CrossEntropy { .. }),
+            None => self.loss.reads() == Reads::Outputs && self.target_width == outputs,
+        }
+    }
+
+    fn check_range<T: Float>(&self, targets: View<'_, T>, data: &Dataset<'_, T>) -> Result<()> {
+        let (highest, expected) = match self.formula {
+            Some(Formula::CrossEntropy { .. } | Formula::BinaryCrossEntropy { .. }) => {
+                (T::ONE, "from 0 to 1")
+            }
+            Some(Formula::Poisson) => (T::INFINITY, "at least 0"),
+            _ => return Ok(()),
+        };
+        let outside = |value: T| (value < T::ZERO) | (value > highest);
+        for sample in data.indices() {
+            // Without an early exit the common case vectorises.
+            let suspect = targets
+                .contiguous_column(sample)
+                .is_none_or(|values| values.iter().fold(false, |any, &value| any | outside(value)));
+            if suspect && let Some(value) = targets.column(sample).find(|&value| outside(value)) {
+                return Err(Error::InvalidData {
+                    what: "target",
+                    sample,
+                    expected,
+                    value: value.as_double(),
+                });
+            }
+            if matches!(self.formula, Some(Formula::CrossEntropy { .. })) {
+                let value: f64 = targets.column(sample).map(T::as_double).sum();
+                if (value - 1.0).abs() > PROBABILITY_SLACK {
+                    return Err(Error::InvalidData {
+                        what: "sum of the target probabilities",
+                        sample,
+                        expected: "1",
+                        value,
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether every sample of `data` has the weight 1.
+    pub fn is_unweighted<T: Float>(&self, data: &Dataset<'_, T>) -> bool {
+        !data.has_weights() && self.class_weights.is_empty()
+    }
+
+    /// The weight of a stored sample, times that of its class.
+    #[inline]
+    pub fn weight<T: Float>(&self, data: &Dataset<'_, T>, sample: usize) -> f64 {
+        data.weight(sample)
+            * if self.class_weights.is_empty() {
+                1.0
+            } else {
+                self.class_weights[data.class(sample)]
+            }
+    }
+
+    /// The total weight of a batch. A sample counts by the share of its targets that are known.
+    pub fn total_weight<T: Float>(&self, batch: Batch<'_, T>) -> f64 {
+        let data = batch.data;
+        if self.is_unweighted(data) && !data.has_missing() {
+            return batch.len as f64;
+        }
+        let known = |sample| match data.targets() {
+            TargetView::Values(view) if data.has_missing() => {
+                view.column(sample).filter(|value| !value.as_double().is_nan()).count() as f64
+                    / view.rows() as f64
+            }
+            _ => 1.0,
+        };
+        batch.samples().map(|sample| self.weight(data, sample) * known(sample)).sum()
+    }
+
+    /// What a sum of weighted losses is divided by, given their total weight.
+    pub fn divisor(&self, total_weight: f64) -> f64 {
+        if self.reduction == Reduction::Mean { total_weight } else { 1.0 }
+    }
+
+    /// The divisor for all of `data`, which must have some weight.
+    pub fn divisor_of<T: Float>(&self, data: &Dataset<'_, T>) -> Result<f64> {
+        let total = self.total_weight(Batch::all(data));
+        if total > 0.0 {
+            Ok(self.divisor(total))
+        } else {
+            Err(Error::EmptyData { what: "known targets with a weight above 0" })
+        }
+    }
+}
+
+/// Some samples of a dataset, in order.
+#[derive(Clone, Copy)]
+pub(crate) struct Batch<'a, T: Float> {
+    pub data: &'a Dataset<'a, T>,
+    pub pick: Pick<'a>,
+    pub len: usize,
+}
+
+impl<'a, T: Float> Batch<'a, T> {
+    pub fn all(data: &'a Dataset<'a, T>) -> Self {
+        Self { data, pick: data.pick(), len: data.len() }
+    }
+
+    /// Part `index`, when the batch is cut into parts of `len` samples.
+    #[inline]
+    pub fn part(self, index: usize, len: usize) -> Self {
+        Self { pick: self.pick.skip(index * len), len: len.min(self.len - index * len), ..self }
+    }
+
+    /// The stored samples.
+    #[inline]
+    pub fn samples(self) -> impl Iterator<Item = usize> {
+        (0..self.len).map(move |position| self.pick.get(position))
+    }
+}

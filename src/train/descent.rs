@@ -1,0 +1,202 @@
+//! One step of gradient descent: backpropagate a batch, then update the parameters.
+
+use alloc::{boxed::Box, vec::Vec};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use super::Settings;
+use super::run::{Run, Stream};
+use crate::error::{Error, Result};
+use crate::float::Float;
+use crate::kernel::buffer::Buffer;
+use crate::network::{Gradients, Network};
+use crate::optim::{Optimizer, Progress, Step, Sweep};
+use crate::pass::{
+    Batch, Depth, GradientScratch, Objective, Piece, Pieces, Request, Seed, Workspace, threads,
+};
+
+/// An optimiser with the scratch for its steps.
+pub(super) struct Descent<'a, T: Float> {
+    optimizer: Box<dyn Optimizer + 'a>,
+    pub workspace: Workspace<T>,
+    scratch: Vec<Scratch<T>>,
+    /// The whole gradient, which only clipping needs. Otherwise each piece is used while in cache.
+    whole: Option<Gradients<T>>,
+}
+
+/// One thread's scratch.
+#[derive(Default)]
+struct Scratch<T> {
+    pass: GradientScratch<T>,
+    gradient: Buffer<T>,
+    frozen_values: Vec<T>,
+}
+
+impl<T> AsMut<GradientScratch<T>> for Scratch<T> {
+    fn as_mut(&mut self) -> &mut GradientScratch<T> {
+        &mut self.pass
+    }
+}
+
+/// The run that a step belongs to.
+pub(super) struct Context<'r, T: Float> {
+    pub settings: &'r Settings<'r, T>,
+    pub run: &'r mut Run<T>,
+    /// The steps in the whole run.
+    pub steps: u64,
+}
+
+impl<T: Float> Context<'_, T> {
+    fn diverged(&self) -> Error {
+        Error::Diverged { step: self.run.step + 1 }
+    }
+}
+
+impl<'a, T: Float> Descent<'a, T> {
+    pub fn new(optimizer: Box<dyn Optimizer + 'a>) -> Self {
+        Self { optimizer, workspace: Workspace::new(T::kernel()), scratch: Vec::new(), whole: None }
+    }
+
+    pub fn optimizer(&self) -> &dyn Optimizer {
+        &*self.optimizer
+    }
+
+    /// Learns from `batch`, and returns its loss before the update and the divisor of that loss.
+    pub fn step(
+        &mut self,
+        context: &mut Context<'_, T>,
+        network: &mut Network<T>,
+        objective: &Objective<'_>,
+        batch: Batch<'_, T>,
+    ) -> Result<(f64, f64)> {
+        let total_weight = objective.total_weight(batch);
+        if total_weight == 0.0 {
+            // Nothing to learn from, but the schedule moves on.
+            context.run.step += 1;
+            return Ok((0.0, 0.0));
+        }
+        let divisor = objective.divisor(total_weight);
+        let request = Request {
+            seed: Seed::Loss { objective, divisor },
+            depth: context.run.frozen.lowest_free().map_or(Depth::Loss, Depth::Layer),
+            dropout_key: Some(Stream::Dropout.key(context.settings.seed, context.run.step)),
+        };
+        self.workspace.run(network, batch, &request);
+        let loss = self.workspace.add_losses(0.0);
+        if !loss.is_finite() {
+            return Err(context.diverged());
+        }
+        let threads = self.workspace.threads();
+        self.scratch.resize_with(threads.max(self.scratch.len()), Scratch::default);
+        if context.settings.clip_norm.is_some() {
+            let whole = whole_for(&mut self.whole, network);
+            self.workspace.gradients(
+                whole,
+                |layer| context.run.frozen.is_free(layer),
+                &mut self.scratch[..threads],
+            );
+        }
+        self.update(context, network, context.settings.clip_norm.is_some(), threads)?;
+        Ok((loss, divisor))
+    }
+
+    /// Updates the parameters by gradients from elsewhere, which must fit the network.
+    pub fn apply(
+        &mut self,
+        context: &mut Context<'_, T>,
+        network: &mut Network<T>,
+        gradients: &Gradients<T>,
+    ) -> Result<()> {
+        for (own, given) in
+            whole_for(&mut self.whole, network).by_layer_mut().zip(gradients.by_layer())
+        {
+            if !self.workspace.kernel().all_finite(given.values()) {
+                return Err(context.diverged());
+            }
+            own.values_mut().copy_from_slice(given.values());
+        }
+        self.scratch.resize_with(self.scratch.len().max(1), Scratch::default);
+        self.update(context, network, true, 1)
+    }
+
+    /// Updates each free piece, by the whole gradient or else by that of the last pass.
+    fn update(
+        &mut self,
+        context: &mut Context<'_, T>,
+        network: &mut Network<T>,
+        from_whole: bool,
+        threads: usize,
+    ) -> Result<()> {
+        let (settings, workspace) = (context.settings, &self.workspace);
+        let mut whole = self.whole.as_mut().filter(|_| from_whole);
+        let mut scale = 1.0;
+        if let (Some(limit), Some(whole)) = (settings.clip_norm, &mut whole) {
+            context.run.frozen.clear(whole);
+            let norm = whole.norm();
+            if !norm.is_finite() {
+                return Err(context.diverged());
+            }
+            scale = (limit / norm).min(1.0);
+        }
+        let Run { step, epoch, plateau, frozen, state, rate, .. } = &mut *context.run;
+        let progress = Progress { step: *step, steps: context.steps, epoch: *epoch };
+        *rate = self.optimizer.rate() * settings.schedule.factor(progress, plateau)?;
+        let sweep = Sweep::new(
+            workspace.kernel(),
+            &*self.optimizer,
+            Step { number: *step + 1, rate: *rate },
+            scale,
+            settings.penalties,
+        );
+
+        let (whole, frozen, slots, sound) =
+            (whole.as_deref(), &*frozen, self.optimizer.slots(), AtomicBool::new(true));
+        let layers = network
+            .parameters_mut()
+            .zip(state)
+            .enumerate()
+            .filter(|(layer, _)| frozen.is_free(*layer));
+        let pieces = layers.flat_map(|(layer, (parameters, state))| {
+            let columns = workspace.piece_columns(parameters.layout());
+            Pieces::new(layer, parameters, state, slots, columns)
+        });
+        threads::for_each(
+            pieces,
+            &mut self.scratch[..threads],
+            |Piece { layer, layout, range, values, state }, scratch| {
+                let gradient = match whole {
+                    Some(whole) => &whole.layer(layer).values()[range.clone()],
+                    None => {
+                        scratch.gradient.reserve(range.len());
+                        workspace.gradient(
+                            layer,
+                            range.clone(),
+                            &mut scratch.gradient[..range.len()],
+                            &mut scratch.pass,
+                        );
+                        &scratch.gradient[..range.len()]
+                    }
+                };
+                let held = frozen.within(layer, &range);
+                scratch.frozen_values.clear();
+                scratch.frozen_values.extend(held.clone().map(|index| values[index]));
+                if !sweep.apply(&layout, range.clone(), values, gradient, state) {
+                    sound.store(false, Relaxed);
+                }
+                held.zip(&scratch.frozen_values).for_each(|(index, &value)| values[index] = value);
+            },
+        );
+        if !sound.into_inner() {
+            return Err(context.diverged());
+        }
+        context.run.step += 1;
+        Ok(())
+    }
+}
+
+fn whole_for<'w, T: Float>(
+    whole: &'w mut Option<Gradients<T>>,
+    network: &Network<T>,
+) -> &'w mut Gradients<T> {
+    whole.take_if(|whole| !whole.layouts().eq(network.layouts()));
+    whole.get_or_insert_with(|| Gradients::zeros(network))
+}

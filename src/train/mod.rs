@@ -1,0 +1,300 @@
+//! Training: settings, the loop over epochs, and its report.
+
+mod cross_validation;
+mod descent;
+mod fit;
+mod frozen;
+mod prepare;
+#[cfg(feature = "progress")]
+mod progress;
+mod report;
+mod run;
+mod step;
+
+use alloc::{boxed::Box, vec::Vec};
+use core::{fmt, ops::ControlFlow};
+
+pub use cross_validation::Fold;
+pub use report::{Epoch, Report, Stop};
+
+use crate::data::Dataset;
+use crate::error::{Allowed, Result};
+use crate::float::Float;
+use crate::loss::Loss;
+use crate::network::Network;
+use crate::optim::{Optimizer, Schedule};
+use descent::Descent;
+use frozen::Freeze;
+use run::Run;
+
+const DEFAULT_EPOCHS: usize = 100;
+
+type Callback<'a, T> = Box<dyn FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + Send + 'a>;
+
+/// Trains networks with a loss and an optimiser.
+///
+/// Setters chain and never fail: [`fit`](Self::fit) checks everything before it changes the
+/// network. With the same seed, a run gives the same bits at any number of threads.
+///
+/// | setting | default | range |
+/// |---|---|---|
+/// | [`epochs`](Self::epochs) | 100 | at least 1 |
+/// | [`batch_size`](Self::batch_size) | 32 | at least 1 |
+/// | [`seed`](Self::seed) | 0 | any |
+/// | [`shuffle`](Self::shuffle) | on | |
+/// | [`schedule`](Self::schedule) | constant | |
+/// | [`l1`](Self::l1), [`l2`](Self::l2) | 0 | at least 0 |
+/// | [`clip_norm`](Self::clip_norm) | off | above 0 |
+/// | [`class_weights`](Self::class_weights), [`balance_classes`](Self::balance_classes) | off | at least 0 |
+/// | [`scale_inputs`](Self::scale_inputs), [`scale_targets`](Self::scale_targets) | off | |
+/// | [`validation`](Self::validation), [`validation_split`](Self::validation_split) | none | above 0, below 1 |
+/// | [`early_stopping`](Self::early_stopping) | off | at least 1 |
+/// | `time_budget` | none | any |
+///
+/// ```
+/// use perceptra::prelude::*;
+///
+/// let inputs = dmatrix![0.0, 0.0; 0.0, 1.0; 1.0, 0.0; 1.0, 1.0];
+/// let xor = Dataset::from_rows(&inputs, &[0, 1, 1, 0])?;
+/// let mut network = Network::<f32>::builder(2).layer(8, Tanh).layer(1, Sigmoid).build(&mut StdRng::seed_from_u64(1))?;
+/// let report = Trainer::new(BinaryCrossEntropy, Adam::new(0.05)).epochs(300).fit(&mut network, &xor)?;
+/// assert!(report.loss().unwrap() < 0.01);
+/// assert!(network.forward(&[1.0, 0.0])?[0] > 0.95);
+/// # Ok::<(), Error>(())
+/// ```
+#[must_use]
+pub struct Trainer<'a, T: Float = f32> {
+    loss: Box<dyn Loss + 'a>,
+    descent: Descent<'a, T>,
+    settings: Settings<'a, T>,
+    callbacks: Vec<Callback<'a, T>>,
+    /// The run that the last call belonged to.
+    run: Option<Run<T>>,
+}
+
+#[derive(Clone, Debug)]
+struct Settings<'a, T: Float> {
+    epochs: Option<usize>,
+    batch_size: usize,
+    seed: u64,
+    shuffle: bool,
+    schedule: Schedule,
+    penalties: [f64; 2],
+    clip_norm: Option<f64>,
+    class_weights: ClassWeights,
+    scale_inputs: bool,
+    scale_targets: bool,
+    validation: Validation<'a, T>,
+    patience: Option<usize>,
+    #[cfg(feature = "std")]
+    time_budget: Option<core::time::Duration>,
+    frozen: Vec<Freeze>,
+}
+
+#[derive(Clone, Debug)]
+enum ClassWeights {
+    Equal,
+    Balanced,
+    Given(Vec<f64>),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Validation<'a, T: Float> {
+    None,
+    Data(&'a Dataset<'a, T>),
+    Split(f64),
+}
+
+impl<T: Float> Settings<'_, T> {
+    fn epochs(&self) -> usize {
+        self.epochs.unwrap_or(DEFAULT_EPOCHS)
+    }
+
+    fn check(&self) -> Result<()> {
+        Allowed::Positive.check("the number of epochs", self.epochs() as f64)?;
+        Allowed::Positive.check("the batch size", self.batch_size as f64)?;
+        Allowed::NonNegative.check("the L1 penalty", self.penalties[0])?;
+        Allowed::NonNegative.check("the L2 penalty", self.penalties[1])?;
+        Allowed::Positive.check("the clipping norm", self.clip_norm.unwrap_or(1.0))?;
+        Allowed::Positive.check("the patience", self.patience.unwrap_or(1) as f64)?;
+        self.schedule.check()
+    }
+}
+
+impl<'a, T: Float> Trainer<'a, T> {
+    /// A trainer with the default settings.
+    pub fn new(loss: impl Loss + 'a, optimizer: impl Optimizer + 'a) -> Self {
+        let settings = Settings {
+            epochs: None,
+            batch_size: 32,
+            seed: 0,
+            shuffle: true,
+            schedule: Schedule::default(),
+            penalties: [0.0; 2],
+            clip_norm: None,
+            class_weights: ClassWeights::Equal,
+            scale_inputs: false,
+            scale_targets: false,
+            validation: Validation::None,
+            patience: None,
+            #[cfg(feature = "std")]
+            time_budget: None,
+            frozen: Vec::new(),
+        };
+        Self {
+            loss: Box::new(loss),
+            descent: Descent::new(Box::new(optimizer)),
+            settings,
+            callbacks: Vec::new(),
+            run: None,
+        }
+    }
+
+    /// The most passes over the data.
+    pub fn epochs(mut self, epochs: usize) -> Self {
+        self.settings.epochs = Some(epochs);
+        self
+    }
+
+    /// The samples in each step. Any size from that of the data up, such as `usize::MAX`, gives full batches.
+    pub fn batch_size(mut self, samples: usize) -> Self {
+        self.settings.batch_size = samples;
+        self
+    }
+
+    /// What the shuffles, the dropout and the validation split are drawn from.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.settings.seed = seed;
+        self
+    }
+
+    /// Whether each epoch takes the samples in a new random order.
+    pub fn shuffle(mut self, shuffle: bool) -> Self {
+        self.settings.shuffle = shuffle;
+        self
+    }
+
+    /// How the learning rate changes during the run.
+    pub fn schedule(mut self, schedule: Schedule) -> Self {
+        self.settings.schedule = schedule;
+        self
+    }
+
+    /// Penalises `strength * Σ |w|`. Biases and normalisations are left alone, and reported
+    /// losses leave the penalty out.
+    pub fn l1(mut self, strength: f64) -> Self {
+        self.settings.penalties[0] = strength;
+        self
+    }
+
+    /// Penalises `strength / 2 * Σ w²`, which adds `strength * w` to each weight's gradient.
+    /// Biases and normalisations are left alone, and reported losses leave the penalty out.
+    pub fn l2(mut self, strength: f64) -> Self {
+        self.settings.penalties[1] = strength;
+        self
+    }
+
+    /// Shortens the loss's gradient, over all free parameters, to this Euclidean norm when it is longer.
+    pub fn clip_norm(mut self, norm: f64) -> Self {
+        self.settings.clip_norm = Some(norm);
+        self
+    }
+
+    /// Multiplies each sample's weight by that of its class, in training and in validation.
+    /// Targets given as probabilities count for their likeliest class.
+    pub fn class_weights(mut self, weights: &[f64]) -> Self {
+        self.settings.class_weights = ClassWeights::Given(weights.into());
+        self
+    }
+
+    /// Sets [class weights](Self::class_weights) that give each class of the training data the same total weight.
+    pub fn balance_classes(mut self) -> Self {
+        self.settings.class_weights = ClassWeights::Balanced;
+        self
+    }
+
+    /// Standardises each input by its mean and deviation over the training samples.
+    ///
+    /// The [`Scaling`](crate::Scaling) is stored in the network, which goes on taking your units.
+    /// A network that already has one keeps it.
+    pub fn scale_inputs(mut self) -> Self {
+        self.settings.scale_inputs = true;
+        self
+    }
+
+    /// Does for the targets what [`scale_inputs`](Self::scale_inputs) does for the inputs. The
+    /// network returns your units, and losses are in standardised ones.
+    ///
+    /// It is refused for class labels and for losses that do not [allow it](Loss::allows_target_scaling).
+    pub fn scale_targets(mut self) -> Self {
+        self.settings.scale_targets = true;
+        self
+    }
+
+    /// Scores `data` after each epoch.
+    pub fn validation(mut self, data: &'a Dataset<'a, T>) -> Self {
+        self.settings.validation = Validation::Data(data);
+        self
+    }
+
+    /// Holds out this share of the data and scores it after each epoch. The
+    /// [split](Dataset::split) is shuffled, and stratified for classification.
+    pub fn validation_split(mut self, share: f64) -> Self {
+        self.settings.validation = Validation::Split(share);
+        self
+    }
+
+    /// Stops after `patience` epochs in a row without a new best validation loss.
+    ///
+    /// Whatever ends the run, the network is left with the weights of its best epoch. If no
+    /// validation is set, a tenth of the data is held out.
+    pub fn early_stopping(mut self, patience: usize) -> Self {
+        self.settings.patience = Some(patience);
+        self
+    }
+
+    /// Stops after the first step that ends past this much time.
+    #[cfg(feature = "std")]
+    pub fn time_budget(mut self, budget: core::time::Duration) -> Self {
+        self.settings.time_budget = Some(budget);
+        self
+    }
+
+    /// Calls `callback` after each epoch. It stops the run by returning `ControlFlow::Break(())`.
+    /// Several callbacks run in the order given.
+    pub fn on_epoch(
+        mut self,
+        callback: impl FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + Send + 'a,
+    ) -> Self {
+        self.callbacks.push(Box::new(callback));
+        self
+    }
+
+    /// Keeps all parameters of a layer as they are. Its gradient is not computed.
+    pub fn freeze_layer(mut self, layer: usize) -> Self {
+        self.settings.frozen.push(Freeze::Layer(layer));
+        self
+    }
+
+    /// Keeps one weight as it is: the one at row `output`, column `input`.
+    pub fn freeze_weight(mut self, layer: usize, output: usize, input: usize) -> Self {
+        self.settings.frozen.push(Freeze::Weight { layer, output, input });
+        self
+    }
+
+    /// Keeps one bias as it is.
+    pub fn freeze_bias(mut self, layer: usize, output: usize) -> Self {
+        self.settings.frozen.push(Freeze::Bias { layer, output });
+        self
+    }
+}
+
+impl<T: Float> fmt::Debug for Trainer<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Trainer");
+        fields
+            .field("loss", &self.loss.name())
+            .field("optimizer", &self.descent.optimizer().name());
+        fields.field("settings", &self.settings).finish_non_exhaustive()
+    }
+}

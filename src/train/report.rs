@@ -1,0 +1,105 @@
+//! What a run reports.
+
+use alloc::vec::Vec;
+use core::fmt;
+
+/// One finished pass over the training data.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Epoch {
+    /// 1 for the first epoch.
+    pub number: usize,
+    /// The most epochs that the run may take.
+    pub limit: usize,
+    /// The loss over all training samples, each scored just before the step that used it.
+    pub loss: f64,
+    /// The loss over the validation samples at the end of the epoch, if there are any.
+    pub validation_loss: Option<f64>,
+    /// The learning rate of the epoch's last step.
+    pub rate: f64,
+}
+
+/// One line, such as `epoch 3/100: loss 0.1234, validation 0.2345`.
+impl fmt::Display for Epoch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "epoch {}/{}: loss {}", self.number, self.limit, Brief(self.loss))?;
+        self.validation_loss.map_or(Ok(()), |loss| write!(f, ", validation {}", Brief(loss)))
+    }
+}
+
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stop {
+    /// All epochs were run.
+    EpochLimit,
+    /// The validation loss stopped improving.
+    EarlyStopping,
+    /// The time budget ran out.
+    TimeBudget,
+    /// A callback asked for it.
+    Callback,
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::EpochLimit => "all epochs were run",
+            Self::EarlyStopping => "the validation loss stopped improving",
+            Self::TimeBudget => "the time budget ran out",
+            Self::Callback => "a callback stopped it",
+        })
+    }
+}
+
+/// How a run went, from [`Trainer::fit`](crate::Trainer::fit).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Each finished epoch, in order.
+    pub history: Vec<Epoch>,
+    /// Why the run ended.
+    pub stop: Stop,
+    /// With early stopping, the [number](Epoch::number) of the epoch whose weights the network has.
+    pub best_epoch: Option<usize>,
+    /// The steps that were taken.
+    pub steps: u64,
+}
+
+impl Report {
+    /// The epoch whose weights the network has: the best with early stopping, otherwise the
+    /// last. There is none if the time budget ran out during the first.
+    pub fn kept(&self) -> Option<&Epoch> {
+        self.history.get(self.best_epoch.unwrap_or(self.history.len()).wrapping_sub(1))
+    }
+
+    /// The training loss of the [kept](Self::kept) epoch.
+    pub fn loss(&self) -> Option<f64> {
+        self.kept().map(|epoch| epoch.loss)
+    }
+
+    /// The validation loss of the [kept](Self::kept) epoch.
+    pub fn validation_loss(&self) -> Option<f64> {
+        self.kept()?.validation_loss
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ended after {} epochs because {}", self.history.len(), self.stop)?;
+        self.kept().map_or(Ok(()), |epoch| write!(f, "; kept {epoch}"))
+    }
+}
+
+/// A loss in a few digits, however large or small it is.
+struct Brief(f64);
+
+impl fmt::Display for Brief {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if (0.01..1e4).contains(&self.0.abs()) {
+            write!(f, "{:.4}", self.0)
+        } else {
+            write!(f, "{:.3e}", self.0)
+        }
+    }
+}

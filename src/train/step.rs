@@ -1,0 +1,111 @@
+//! Single steps, for loops that the caller drives.
+
+use super::descent::Context;
+use super::frozen::Frozen;
+use super::run::Run;
+use super::{ClassWeights, Trainer, Validation, prepare};
+use crate::data::Dataset;
+use crate::error::{Error, Result};
+use crate::float::Float;
+use crate::network::{Gradients, Network, check_same_layouts};
+use crate::pass::{Batch, Objective};
+
+impl<T: Float> Trainer<'_, T> {
+    /// Takes one step on all of `batch`, and returns its loss before the update.
+    ///
+    /// Use it for streams, and for data larger than memory. The optimiser's state carries over
+    /// from step to step, so use one trainer for each network. After the first step, a batch that
+    /// runs on one thread and is no longer than earlier ones allocates nothing.
+    ///
+    /// For a [`Schedule`](crate::Schedule), each call counts as an epoch. Scalings are fitted
+    /// from the first batch. Callbacks are not called.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let mut network = Network::new([Layer::without_bias(dmatrix![0.0], Identity)?])?;
+    /// let mut trainer = Trainer::new(MeanSquaredError, Sgd::new(0.25));
+    /// let batch = Dataset::from_slice(&[1.0], 1, &[4.0])?;
+    /// assert_eq!(trainer.step(&mut network, &batch)?, 16.0);
+    /// assert_eq!(trainer.step(&mut network, &batch)?, 4.0);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`fit`](Self::fit). Also, the network has another shape than in the last step, or a
+    /// setting needs a whole run: validation, early stopping, balanced classes, or a cosine
+    /// schedule without [`epochs`](Self::epochs).
+    pub fn step(&mut self, network: &mut Network<T>, batch: &Dataset<'_, T>) -> Result<f64> {
+        self.open_run(network)?;
+        let Self { loss, descent, settings, run: Some(run), .. } = self else {
+            unreachable!("a run was just opened")
+        };
+        let objective = Objective::new(&**loss, network)?;
+        objective.check(network, batch)?;
+        let class_weights = prepare::class_weights(&settings.class_weights, &objective, batch)?;
+        let objective = Objective { class_weights: &class_weights, ..objective };
+        settings.fit_scalings(network, &objective, batch, None)?;
+        let steps = settings.epochs() as u64;
+        let (loss, _) = descent.step(
+            &mut Context { settings, run, steps },
+            network,
+            &objective,
+            Batch::all(batch),
+        )?;
+        settings.schedule.observe(&mut run.plateau, loss);
+        run.epoch += 1;
+        Ok(loss)
+    }
+
+    /// Takes one step along `gradients`, with this trainer's optimiser, schedule, penalties,
+    /// clipping and frozen parameters. Its loss is not used.
+    ///
+    /// The gradients may come from [`Network::backward`] or [`Network::backward_from`], and may
+    /// be [accumulated](Gradients::accumulate) over several batches first.
+    ///
+    /// # Errors
+    /// The gradients are for a network of another shape, they are not finite
+    /// ([`Error::Diverged`]), or as for [`step`](Self::step).
+    pub fn apply(&mut self, network: &mut Network<T>, gradients: &Gradients<T>) -> Result<()> {
+        check_same_layouts(network.layouts(), gradients.layouts())?;
+        self.open_run(network)?;
+        let Self { descent, settings, run: Some(run), .. } = self else {
+            unreachable!("a run was just opened")
+        };
+        descent.apply(
+            &mut Context { settings, run, steps: settings.epochs() as u64 },
+            network,
+            gradients,
+        )?;
+        run.epoch += 1;
+        Ok(())
+    }
+
+    /// Starts a run of single steps, or checks that the one under way can go on.
+    fn open_run(&mut self, network: &Network<T>) -> Result<()> {
+        let settings = &self.settings;
+        let needs_fit =
+            if !matches!(settings.validation, Validation::None) || settings.patience.is_some() {
+                Some("validation or early stopping")
+            } else if matches!(settings.class_weights, ClassWeights::Balanced) {
+                Some("balanced classes: give the class weights")
+            } else if settings.schedule.needs_length() && settings.epochs.is_none() {
+                Some("a cosine schedule of unknown length: set `epochs` to the number of steps")
+            } else {
+                None
+            };
+        if let Some(with) = needs_fit {
+            return Err(Error::Incompatible { what: "a single step".into(), with });
+        }
+        let Some(Run { layouts, frozen, .. }) = &mut self.run else {
+            self.run = Some(self.new_run(network)?);
+            return Ok(());
+        };
+        settings.check()?;
+        check_same_layouts(layouts.iter(), network.layouts())?;
+        if frozen.requests != settings.frozen.len() {
+            *frozen = Frozen::new(&settings.frozen, network)?;
+        }
+        Ok(())
+    }
+}
