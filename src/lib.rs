@@ -27,14 +27,20 @@ mod data;
 mod error;
 #[cfg(feature = "alloc")]
 mod float;
+#[cfg(feature = "files")]
+pub mod format;
 #[cfg(feature = "alloc")]
 pub mod loss;
+#[cfg(feature = "alloc")]
+pub mod metrics;
 #[cfg(feature = "alloc")]
 mod network;
 #[cfg(feature = "alloc")]
 pub mod optim;
 #[cfg(feature = "alloc")]
 mod pass;
+#[cfg(feature = "table")]
+pub mod table;
 #[cfg(feature = "alloc")]
 mod train;
 

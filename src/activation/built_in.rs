@@ -39,7 +39,7 @@ pub struct Elu {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Selu;
 
-/// `z Φ(z)`, where `Φ` is the standard normal distribution function. Within `8 + z²` ULP.
+/// `z Φ(z)`, where `Φ` is the standard normal distribution function. Within `8 + 2z²` ULP.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Gelu;
 

@@ -115,7 +115,7 @@ fn forever<S: Simd, T: Element>(simd: S) -> &'static dyn Kernel<T> {
 }
 
 /// Every level that this machine can run.
-#[cfg(test)]
+#[cfg(all(test, feature = "std"))]
 pub fn levels() -> alloc::vec::Vec<Level> {
     let best = best_level();
     #[cfg(target_arch = "x86_64")]

@@ -127,8 +127,8 @@ unsafe fn products<S: Simd, T: Element, const R: usize, const C: usize>(
                 let inputs = $masked;
                 for r in 0..R {
                     // SAFETY: as above.
-                    sums[j * R + r] =
-                        unsafe { read(simd, a[r].add(at)) }.mul_add(inputs, sums[j * R + r]);
+                    let weights = unsafe { read(simd, a[r].add(at)) };
+                    sums[j * R + r] = weights.mul_add(inputs, sums[j * R + r]);
                 }
             }
         };

@@ -158,7 +158,7 @@ pub fn sin_cos<S: Simd, T: Element>(x: Vector<S, T>) -> (Vector<S, T>, Vector<S,
     // π in three parts. Multiples of the first two are exact for arguments up to `REDUCIBLE`.
     const REDUCIBLE: f64 = 8192.0;
     let parts = T::pick(
-        [3.140625, 9.67502593994140625e-4, 1.509957990978376432e-7],
+        [3.140625, 9.675025939941406e-4, 1.5099579909783765e-7],
         [3.1415926534682512, 1.2154201012607932e-10, 4.044532497591901e-21],
     );
     let shifted = x.mul_add(T::of(FRAC_1_PI), rounder::<T>());

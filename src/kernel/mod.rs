@@ -35,3 +35,5 @@ pub mod dispatch;
 pub mod parameters;
 #[cfg(feature = "alloc")]
 pub mod stage;
+#[cfg(all(test, feature = "std"))]
+mod tests;

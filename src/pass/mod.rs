@@ -9,6 +9,8 @@ mod objective;
 mod pieces;
 mod plan;
 mod predictor;
+#[cfg(all(test, feature = "std"))]
+mod tests;
 pub(crate) mod threads;
 mod trace;
 mod workspace;

@@ -109,3 +109,37 @@ impl<T: Float> Trainer<'_, T> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use alloc::{boxed::Box, vec};
+
+    use crate::prelude::*;
+
+    #[test]
+    fn no_state_becomes_subnormal_when_gradients_stop() {
+        let optimizers: [Box<dyn Optimizer>; 5] = [
+            Box::new(Adam::new(1e-3)),
+            Box::new(Adam::new(1e-3).betas(0.9, 0.95)),
+            Box::new(AdamW::new(0.5).weight_decay(0.1)),
+            Box::new(Sgd::new(1e-3).nesterov(0.9)),
+            Box::new(RmsProp::new(1e-3).alpha(0.9)),
+        ];
+        for optimizer in optimizers {
+            let mut network =
+                Network::new([Layer::without_bias(dmatrix![1.0_f32], Identity).unwrap()]).unwrap();
+            let (mut trainer, mut gradients) =
+                (Trainer::new(MeanSquaredError, optimizer), Gradients::zeros(&network));
+            for step in 0..3000 {
+                gradients.set_parameters(&[f32::from(step == 0)]).unwrap();
+                trainer.apply(&mut network, &gradients).unwrap();
+                let state = &trainer.run.as_ref().unwrap().state[0];
+                assert!(
+                    state.iter().chain(&network.parameters()).all(|value| !value.is_subnormal()),
+                    "{trainer:?} at step {step}"
+                );
+                assert!(step > 0 || state[0] != 0.0);
+            }
+        }
+    }
+}

@@ -1,6 +1,16 @@
 //! The crate's one error type. There is only one so that `?` works across any mix of calls.
 
+#[cfg(feature = "onnx")]
+mod onnx;
+#[cfg(feature = "table")]
+mod table;
+
 use alloc::string::String;
+
+#[cfg(feature = "onnx")]
+pub use onnx::OnnxError;
+#[cfg(feature = "table")]
+pub use table::TableError;
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = core::result::Result<T, E>;
@@ -117,6 +127,21 @@ pub enum Error {
         "training diverged at step {step}: lower the learning rate, clip the gradient or scale the data"
     )]
     Diverged { step: u64 },
+
+    /// A file could not be read or written.
+    #[cfg(feature = "std")]
+    #[error("cannot {action} {}: {source}", path.as_deref().map_or("the stream".into(), |path| path.to_string_lossy()))]
+    Io { action: &'static str, path: Option<std::path::PathBuf>, source: std::io::Error },
+
+    /// An ONNX model cannot be read or written.
+    #[cfg(feature = "onnx")]
+    #[error(transparent)]
+    Onnx(#[from] OnnxError),
+
+    /// A table cannot be read or used.
+    #[cfg(feature = "table")]
+    #[error(transparent)]
+    Table(#[from] TableError),
 }
 
 /// The range that a setting must lie in. None of them admits NaN or infinity.

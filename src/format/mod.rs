@@ -1,0 +1,4 @@
+//! Model files.
+
+#[cfg(feature = "onnx")]
+pub mod onnx;

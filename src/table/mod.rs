@@ -1,0 +1,3 @@
+//! Models for tables.
+
+pub use crate::error::TableError;

@@ -1,0 +1,154 @@
+//! What allocates, and how much, under a counting allocator.
+#![allow(unsafe_code, reason = "an allocator is unsafe to implement")]
+
+mod support;
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use perceptra::prelude::*;
+use support::{all_activations, random_matrix, random_network};
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Usage {
+    /// Allocations and frees.
+    calls: usize,
+    live: isize,
+    peak: isize,
+}
+
+thread_local! {
+    static USAGE: Cell<Usage> = const { Cell::new(Usage { calls: 0, live: 0, peak: 0 }) };
+}
+
+struct Counting;
+
+fn count(bytes: isize) {
+    let Usage { calls, live, peak } = USAGE.get();
+    USAGE.set(Usage { calls: calls + 1, live: live + bytes, peak: peak.max(live + bytes) });
+}
+
+// SAFETY: every call goes on to the system's allocator unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(layout.size() as isize);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        count(-(layout.size() as isize));
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+fn usage_of(work: impl FnOnce()) -> Usage {
+    USAGE.take();
+    work();
+    USAGE.get()
+}
+
+/// Keeps all work on one thread, whose allocations are the ones counted.
+fn on_one_thread(test: impl FnOnce() + Send) {
+    rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(test);
+}
+
+struct Cube;
+
+impl Activation for Cube {
+    fn value(&self, z: f64) -> f64 {
+        z.tanh().powi(3)
+    }
+    fn derivative(&self, z: f64, _y: f64) -> f64 {
+        3.0 * z.tanh().powi(2) / z.cosh().powi(2)
+    }
+}
+
+#[test]
+fn a_predictor_never_allocates() {
+    for (activation, width) in all_activations()
+        .chain([Cube.into()])
+        .flat_map(|activation| [1, 7, 300].map(|width| (activation.clone(), width)))
+    {
+        let builder =
+            Network::<f32>::builder(width).layer(width, Relu).layer_norm().layer(width, activation);
+        let mut network = builder.build(&mut StdRng::seed_from_u64(0)).unwrap();
+        network
+            .set_input_scaling(Some(Scaling::new(&vec![1.0; width], &vec![2.0; width]).unwrap()))
+            .unwrap();
+        let (inputs, mut outputs, mut predictor) =
+            (random_matrix(width, 1000, 0), vec![0.0; 1000 * width], network.predictor());
+        let usage = usage_of(|| {
+            inputs.as_slice().chunks(width).for_each(|input| _ = predictor.predict(input).unwrap());
+            predictor.predict_into(inputs.as_slice(), &mut outputs).unwrap();
+            predictor.update(&network).unwrap();
+            predictor.predict(&[]).unwrap_err();
+        });
+        assert_eq!(usage.calls, 0, "{network}");
+    }
+}
+
+#[test]
+fn a_warm_training_step_never_allocates() {
+    on_one_thread(|| {
+        let (inputs, labels) = (random_matrix::<f32>(150, 100, 0), [1; 100]);
+        let (long, short) = (
+            Dataset::from_columns(&inputs, &labels).unwrap(),
+            Dataset::from_slice(&inputs.as_slice()[..300], 150, &[0, 2]).unwrap(),
+        );
+        let builder = Network::builder(150)
+            .layer(140, Relu)
+            .dropout(0.1)
+            .layer(30, Cube)
+            .layer_norm()
+            .layer(3, Softmax);
+        let plain = || Trainer::new(CrossEntropy, Adam::default());
+        for mut trainer in [
+            plain(),
+            plain()
+                .clip_norm(1.0)
+                .class_weights(&[1.0, 2.0, 3.0])
+                .freeze_weight(0, 1, 1)
+                .scale_inputs(),
+        ] {
+            let mut network = builder.build(&mut StdRng::seed_from_u64(0)).unwrap();
+            trainer.step(&mut network, &long).unwrap();
+            let usage = usage_of(|| {
+                [&long, &short, &long]
+                    .into_iter()
+                    .for_each(|batch| _ = trainer.step(&mut network, batch).unwrap())
+            });
+            assert_eq!(usage.calls, 0);
+        }
+    });
+}
+
+#[test]
+fn scratch_does_not_grow_with_the_samples() {
+    on_one_thread(|| {
+        let peaks = [10_000, 100_000].map(|samples| {
+            let (mut network, inputs, mut outputs) = (
+                random_network::<f32>(&[8, 32, 1], Relu, 0),
+                random_matrix(8, samples, 0),
+                vec![0.0; samples],
+            );
+            let predicting =
+                usage_of(|| network.forward_into(inputs.as_slice(), &mut outputs).unwrap());
+            let fitting = usage_of(|| {
+                let data = Dataset::from_columns(&inputs, &outputs).unwrap();
+                Trainer::new(MeanSquaredError, Adam::default())
+                    .epochs(2)
+                    .fit(&mut network, &data)
+                    .unwrap();
+            });
+            // Training keeps one `u32` for each sample, to shuffle.
+            [predicting.peak, fitting.peak - 4 * samples as isize]
+        });
+        assert_eq!(peaks[0], peaks[1]);
+        assert!(peaks[0].iter().all(|&bytes| bytes < 64 * 1024), "{peaks:?}");
+    });
+}

@@ -1,0 +1,158 @@
+//! Values that overflow, saturate or get lost in a careless formula.
+
+mod support;
+
+use approx::assert_relative_eq;
+use perceptra::{Float, prelude::*};
+use support::{all_activations, assert_close, pass_through, random_matrix, random_network, values};
+
+in_both_precisions!(
+    nan_reaches_the_output,
+    softmax_of_large_logits,
+    saturated_probabilities,
+    nothing_is_squashed_twice,
+    outputs_do_not_depend_on_the_batch
+);
+
+#[test]
+fn relu_keeps_nan() {
+    let outputs = pass_through::<f32>(1, Relu).forward(&dmatrix![f32::NAN, -1.0, 2.0]).unwrap();
+    assert!(outputs[0].is_nan() && outputs[1] == 0.0 && outputs[2] == 2.0);
+    assert!(Relu.value(f64::NAN).is_nan());
+}
+
+fn nan_reaches_the_output<T: Float>() {
+    let nan = values::<T>(&[f64::NAN])[0];
+    let all_nan = |outputs: &[T]| outputs.iter().all(|value| value.partial_cmp(value).is_none());
+    // Between them, these shapes take every product: tiny, dense, zero-skipping and by dots.
+    for (activation, widths) in all_activations().flat_map(|activation| {
+        [[2, 3, 2], [200, 130, 1], [40, 3, 40]].map(|widths| (activation.clone(), widths))
+    }) {
+        let builder =
+            Network::<T>::builder(widths[0]).layer(widths[1], Relu).layer(widths[2], activation);
+        let network = builder.build(&mut StdRng::seed_from_u64(0)).unwrap();
+        let mut batch = DMatrix::zeros(widths[0], 40);
+        batch[(1, 7)] = nan;
+        let (sample, outputs) = (batch.column(7), network.forward(&batch).unwrap());
+        assert!(all_nan(outputs.column(7).as_slice()), "{network}");
+        assert!(outputs.remove_column(7).iter().all(|value| value.is_finite()), "{network}");
+        assert!(all_nan(network.forward(&sample).unwrap().as_slice()), "{network}");
+        assert!(all_nan(network.predictor().predict(sample.as_slice()).unwrap()), "{network}");
+        assert!(all_nan(network.trace(&sample).unwrap().outputs.as_slice()), "{network}");
+    }
+}
+
+#[test]
+fn an_infinite_input_saturates_without_spoiling_later_layers() {
+    let network = random_network::<f32>(&[1, 20, 1], Tanh, 0);
+    assert_eq!(network.forward(&[f32::INFINITY]).unwrap(), network.forward(&[1e30]).unwrap());
+}
+
+#[test]
+fn softplus_does_not_overflow() {
+    fn value_and_slope<T: Float>(z: T) -> (T, T) {
+        let network = pass_through::<T>(1, Softplus);
+        (
+            network.forward(&[z]).unwrap()[0],
+            network.backward_from(&[z], &[T::one()]).unwrap().inputs()[0],
+        )
+    }
+    assert_eq!(value_and_slope(120.0_f32), (120.0, 1.0));
+    assert_eq!(value_and_slope(800.0_f64), (800.0, 1.0));
+    assert_relative_eq!(
+        value_and_slope(-30.0_f64).0,
+        9.35762296884e-14,
+        epsilon = 0.0,
+        max_relative = 1e-9
+    );
+    assert_relative_eq!(
+        value_and_slope(-30.0_f32).0,
+        9.357623e-14,
+        epsilon = 0.0,
+        max_relative = 1e-5
+    );
+}
+
+#[test]
+fn no_activation_or_slope_overflows() {
+    for activation in all_activations() {
+        let (network, inputs) =
+            (pass_through::<f32>(1, activation), dmatrix![-1e30, -200.0, -88.0, 88.0, 200.0, 1e30]);
+        let slopes = network.backward_from(&inputs, &DMatrix::repeat(1, 6, 1.0)).unwrap();
+        assert!(
+            network
+                .forward(&inputs)
+                .unwrap()
+                .iter()
+                .chain(slopes.inputs())
+                .all(|value| value.is_finite()),
+            "{network}"
+        );
+    }
+}
+
+fn softmax_of_large_logits<T: Float>() {
+    let outputs =
+        pass_through::<T>(3, Softmax).forward(&values(&[1000.0, 1001.0, 1002.0])).unwrap();
+    assert_close(&outputs, &[0.0900305732, 0.2447284711, 0.6652409558]);
+}
+
+fn saturated_probabilities<T: Float>() {
+    let cases = [
+        (40.0, 0.0, 40.0, 1.0),
+        (-200.0, 1.0, 200.0, -1.0),
+        (3.0, 1.0, 0.0485873515737, -0.0474258731776),
+    ];
+    for network in [pass_through::<T>(1, Sigmoid), pass_through(1, Identity)] {
+        for (logit, target, loss, slope) in cases {
+            let (found, gradients) = network
+                .backward(&values(&[logit]), &values::<T>(&[target]), &BinaryCrossEntropy)
+                .unwrap();
+            assert_close([&found, &gradients.inputs()[0]], &[loss, slope]);
+        }
+    }
+    let (loss, gradients) = pass_through::<T>(2, Softmax)
+        .backward(&values(&[300.0, -300.0]), &[1], &CrossEntropy)
+        .unwrap();
+    assert_close([&loss].into_iter().chain(gradients.inputs()), &[600.0, 1.0, -1.0]);
+}
+
+fn nothing_is_squashed_twice<T: Float>() {
+    let logits = values::<T>(&[8.0, 0.0, 0.0]);
+    let data = Dataset::from_columns(&logits, &[0]).unwrap();
+    for mut network in
+        [pass_through::<T>(3, Softmax), pass_through(3, LogSoftmax), pass_through(3, Identity)]
+    {
+        let from_probabilities =
+            network.backward(&logits, &values::<T>(&[1.0, 0.0, 0.0]), &CrossEntropy).unwrap().0;
+        assert_close([&from_probabilities], &[0.000670700286]);
+        let epoch = Trainer::new(CrossEntropy, Sgd::new(0.0))
+            .validation(&data)
+            .epochs(1)
+            .fit(&mut network, &data)
+            .unwrap()
+            .history[0];
+        for loss in [
+            epoch.loss,
+            epoch.validation_loss.unwrap(),
+            network.loss(&data, &CrossEntropy).unwrap(),
+        ] {
+            assert_relative_eq!(
+                loss,
+                0.000670700286,
+                max_relative = if size_of::<T>() == 4 { 1e-5 } else { 1e-9 }
+            );
+        }
+    }
+}
+
+fn outputs_do_not_depend_on_the_batch<T: Float>() {
+    let network = pass_through::<T>(2, Softmax);
+    let pair = DMatrix::from_vec(2, 2, values(&[1.0, 2.0, 3.0, 0.0]));
+    let together = network.forward(&pair).unwrap();
+    assert_close(&together, &[0.2689414214, 0.7310585786, 0.9525741268, 0.0474258732]);
+    assert_eq!(network.forward(&pair.column(1)).unwrap(), together.column(1));
+    let mut crowd = random_matrix::<T>(2, 1002, 0);
+    crowd.columns_mut(500, 2).copy_from(&pair);
+    assert_eq!(network.forward(&crowd).unwrap().columns(500, 2), together);
+}

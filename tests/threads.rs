@@ -1,0 +1,75 @@
+//! Results have the same bits on any number of threads.
+
+mod support;
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use perceptra::prelude::*;
+use support::{random_matrix, random_network};
+
+fn with_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .thread_name(|_| "chosen".into())
+        .build()
+        .unwrap()
+        .install(work)
+}
+
+#[test]
+fn training_and_prediction_do_not_depend_on_the_thread_count() {
+    let (inputs, labels): (_, Vec<usize>) =
+        (random_matrix::<f32>(200, 700, 0), (0..700).map(|sample| sample % 5).collect());
+    let data = Dataset::from_columns(&inputs, &labels).unwrap();
+    let builder = Network::builder(200)
+        .layer(300, Relu)
+        .dropout(0.2)
+        .layer(130, Relu)
+        .layer(40, Gelu)
+        .layer_norm()
+        .layer(5, Softmax);
+    for clip in [false, true] {
+        let run = || {
+            let mut network = builder.build(&mut StdRng::seed_from_u64(0)).unwrap();
+            let trainer = Trainer::new(CrossEntropy, AdamW::default())
+                .seed(3)
+                .epochs(2)
+                .batch_size(301)
+                .validation_split(0.1);
+            let report = if clip { trainer.clip_norm(0.1) } else { trainer }
+                .fit(&mut network, &data)
+                .unwrap();
+            (
+                network.forward(&inputs).unwrap(),
+                network.backward(&inputs, &labels, &CrossEntropy).unwrap(),
+                network,
+                report,
+            )
+        };
+        let alone = with_threads(1, run);
+        assert!([2, 3, 7].into_iter().all(|threads| with_threads(threads, run) == alone));
+        assert!(run() == alone, "from outside any pool");
+    }
+}
+
+/// Notes the name of each thread that calls it.
+struct Witness(Arc<Mutex<HashSet<Option<String>>>>);
+
+impl Activation for Witness {
+    fn value(&self, z: f64) -> f64 {
+        self.0.lock().unwrap().insert(std::thread::current().name().map(String::from));
+        z
+    }
+    fn derivative(&self, _z: f64, _y: f64) -> f64 {
+        1.0
+    }
+}
+
+#[test]
+fn work_stays_in_the_callers_pool() {
+    let names = Arc::default();
+    let network = random_network::<f32>(&[500, 20, 500], Witness(Arc::clone(&names)), 0);
+    with_threads(3, || network.forward(&random_matrix(500, 2000, 0)).unwrap());
+    assert_eq!(*names.lock().unwrap(), HashSet::from([Some("chosen".into())]));
+}
