@@ -3,7 +3,7 @@
 
 use std::process::ExitCode;
 
-use perceptra::prelude::*;
+use perceptra::{metrics, prelude::*};
 
 pub type Outcome<V = ()> = Result<V, Box<dyn std::error::Error>>;
 
@@ -27,12 +27,7 @@ pub struct Images {
 impl Images {
     /// The share of the images whose largest output is that of their class.
     pub fn accuracy(&self, network: &Network) -> Result<f64, Error> {
-        let outputs = network.forward(&self.pixels)?;
-        let right = outputs
-            .column_iter()
-            .zip(&self.labels)
-            .filter(|(outputs, label)| outputs.argmax().0 == **label);
-        Ok(right.count() as f64 / self.labels.len() as f64)
+        metrics::accuracy(&metrics::labels(&network.forward(&self.pixels)?)?, &self.labels)
     }
 }
 

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 
 use nalgebra::{DMatrix, Dim, Matrix, RawStorage};
 
-use samples::Given;
+pub(crate) use samples::Given;
 pub use samples::{Samples, Targets, WithMissing};
 
 use crate::error::{Error, Result, check_index};
@@ -280,18 +280,23 @@ impl<'a, T: Float> Dataset<'a, T> {
         self.weights.map_or(1.0, |weights| weights[sample].as_double())
     }
 
-    /// The class of a stored sample: its label, its one target rounded, or its largest target.
+    /// The class of a stored sample: its label, or the class that its targets stand for.
     pub(crate) fn class(&self, sample: usize) -> usize {
         match self.targets() {
             TargetView::Labels(labels) => labels[sample],
-            TargetView::Values(view) if view.rows() == 1 => {
-                usize::from(view.get(0, sample) >= T::of(0.5))
-            }
-            TargetView::Values(view) => (1..view.rows()).fold(0, |best, row| {
-                if view.get(row, sample) > view.get(best, sample) { row } else { best }
-            }),
+            TargetView::Values(view) => class_of(view, sample),
         }
     }
+}
+
+/// The class that a column stands for: its one value rounded, or its first largest value.
+pub(crate) fn class_of<T: Float>(view: View<'_, T>, column: usize) -> usize {
+    if view.rows() == 1 {
+        return usize::from(view.get(0, column) >= T::of(0.5));
+    }
+    (1..view.rows()).fold(0, |best, row| {
+        if view.get(row, column) > view.get(best, column) { row } else { best }
+    })
 }
 
 /// How many times `divisor` goes into `len`, which it must do evenly.
@@ -303,7 +308,7 @@ pub(crate) fn divide(what: &'static str, len: usize, divisor: usize) -> Result<u
 }
 
 /// Refuses values that are not finite, except NaN if `may_be_missing`. Returns whether there is one.
-fn check_values<T: Float>(
+pub(crate) fn check_values<T: Float>(
     what: &'static str,
     view: View<'_, T>,
     may_be_missing: bool,

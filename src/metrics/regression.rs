@@ -1,0 +1,143 @@
+//! Scores of predicted values.
+
+use alloc::vec::Vec;
+
+use nalgebra::ComplexField;
+
+use super::outputs::{Outputs, checked};
+use crate::data::{Given, Targets, check_values};
+use crate::error::{Error, Result, check_length};
+use crate::float::Float;
+use crate::kernel::view::View;
+
+/// The root of the mean squared error. With several outputs, the mean of each one's.
+///
+/// Here and in [`mae`] and [`r2`], [missing](crate::WithMissing) targets are left out.
+///
+/// ```
+/// assert_eq!(perceptra::metrics::rmse(&[1.0, 7.0], &[0.0, 0.0])?, 5.0);
+/// # Ok::<(), perceptra::Error>(())
+/// ```
+///
+/// # Errors
+/// The shapes differ, a value is not finite, the targets are labels, or an output has no known target.
+pub fn rmse<T: Float>(
+    outputs: &(impl Outputs<T> + ?Sized),
+    targets: &(impl Targets<T> + ?Sized),
+) -> Result<f64> {
+    mean_over_outputs(outputs.by_sample(), targets, |pairs| Ok(root_mean_square(residuals(pairs))))
+}
+
+/// The mean absolute error. With several outputs, the mean of each one's.
+///
+/// ```
+/// assert_eq!(perceptra::metrics::mae(&[1.0, 7.0], &[0.0, 0.0])?, 4.0);
+/// # Ok::<(), perceptra::Error>(())
+/// ```
+///
+/// # Errors
+/// As for [`rmse`].
+pub fn mae<T: Float>(
+    outputs: &(impl Outputs<T> + ?Sized),
+    targets: &(impl Targets<T> + ?Sized),
+) -> Result<f64> {
+    mean_over_outputs(outputs.by_sample(), targets, |pairs| {
+        Ok(mean(residuals(pairs).map(f64::abs)))
+    })
+}
+
+/// R², the share of the targets' variance that the outputs explain: 1 if they are exact, 0 if they
+/// are the targets' mean, and negative if they are worse. With several outputs, the mean of each one's.
+///
+/// Constant targets give 1 if the outputs are exact, and otherwise 0.
+///
+/// ```
+/// assert_eq!(perceptra::metrics::r2(&[1.0, 3.0], &[0.0, 4.0])?, 0.75);
+/// # Ok::<(), perceptra::Error>(())
+/// ```
+///
+/// # Errors
+/// As for [`rmse`]. Also, an output has fewer than two known targets.
+pub fn r2<T: Float>(
+    outputs: &(impl Outputs<T> + ?Sized),
+    targets: &(impl Targets<T> + ?Sized),
+) -> Result<f64> {
+    mean_over_outputs(outputs.by_sample(), targets, |pairs| {
+        if pairs.len() < 2 {
+            return Err(Error::TooFewSamples { what: "R²", needed: 2, found: pairs.len() });
+        }
+        // Measured from the first target, constant targets have a deviation of exactly zero.
+        let offsets = pairs.iter().map(|pair| pair.target - pairs[0].target);
+        let centre = mean(offsets.clone());
+        let deviation = root_mean_square(offsets.map(|offset| offset - centre));
+        let error = root_mean_square(residuals(pairs));
+        Ok(if deviation == 0.0 {
+            f64::from(error == 0.0)
+        } else {
+            1.0 - (error / deviation) * (error / deviation)
+        })
+    })
+}
+
+struct Pair {
+    output: f64,
+    target: f64,
+}
+
+/// Scores each output on its known targets, and averages the scores.
+fn mean_over_outputs<T: Float>(
+    outputs: View<'_, T>,
+    targets: &(impl Targets<T> + ?Sized),
+    score: fn(&[Pair]) -> Result<f64>,
+) -> Result<f64> {
+    let (rows, samples) = (checked(outputs)?.rows(), outputs.columns());
+    let values = match targets.as_targets() {
+        Given::Matrix(view) if (view.rows(), view.columns()) == (rows, samples) => view,
+        Given::Matrix(view) => {
+            let found = (view.rows(), view.columns());
+            return Err(Error::Shape {
+                what: "the target matrix",
+                expected: (rows, samples),
+                found,
+            });
+        }
+        Given::Flat(values) => {
+            check_length("the targets", rows * samples, values.len())?;
+            View::of_slice(values, rows, samples)
+        }
+        Given::Labels(_) => {
+            let with = "a score of predicted values";
+            return Err(Error::Incompatible { what: "class labels".into(), with });
+        }
+    };
+    check_values("target", values, targets.may_be_missing())?;
+    let scores = (0..rows).map(|row| {
+        let pairs = (0..samples).map(|sample| Pair {
+            output: outputs.get(row, sample).as_double(),
+            target: values.get(row, sample).as_double(),
+        });
+        let known: Vec<_> = pairs.filter(|pair| !pair.target.is_nan()).collect();
+        if known.is_empty() {
+            return Err(Error::EmptyData { what: "known targets for one of the outputs" });
+        }
+        score(&known)
+    });
+    Ok(scores.sum::<Result<f64>>()? / rows as f64)
+}
+
+fn residuals(pairs: &[Pair]) -> impl ExactSizeIterator<Item = f64> + Clone {
+    pairs.iter().map(|pair| pair.output - pair.target)
+}
+
+fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len() as f64;
+    values.sum::<f64>() / count
+}
+
+/// Computed in units of the largest value, so that no square overflows or vanishes.
+fn root_mean_square(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
+    let largest = values.clone().fold(0.0, |largest: f64, value| largest.max(value.abs()));
+    // A power of two divides without rounding.
+    let unit = f64::from_bits(largest.clamp(f64::MIN_POSITIVE, f64::MAX).to_bits() >> 52 << 52);
+    unit * ComplexField::sqrt(mean(values.map(|value| (value / unit) * (value / unit))))
+}
