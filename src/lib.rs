@@ -31,6 +31,8 @@ mod float;
 pub mod format;
 #[cfg(feature = "alloc")]
 pub mod loss;
+#[cfg(doctest)]
+mod manual;
 #[cfg(feature = "alloc")]
 pub mod metrics;
 #[cfg(feature = "alloc")]
@@ -52,7 +54,7 @@ with_alloc! {
     pub use network::{Gradients, Init, Layer, LayerGradients, LayerNorm, Network, NetworkBuilder, Scaling};
     pub use optim::{Optimizer, Schedule};
     pub use pass::{GradientCheck, LayerTrace, Location, Predictor, Trace, check_gradients};
-    pub use train::{Epoch, Fold, Report, Stop, Trainer};
+    pub use train::{Checkpoint, Epoch, Fold, Report, Stop, Trainer};
 }
 
 /// The names that most programs need: `use perceptra::prelude::*;`.
@@ -71,7 +73,7 @@ pub mod prelude {
     };
     pub use crate::optim::{Adam, AdamW, Optimizer, RmsProp, Schedule, Sgd};
     pub use crate::{
-        Dataset, Error, Gradients, Init, Layer, Network, Predictor, Scaling, Stop, Trainer,
-        WithMissing, check_gradients,
+        Checkpoint, Dataset, Error, Gradients, Init, Layer, Network, Predictor, Scaling, Stop,
+        Trainer, WithMissing, check_gradients,
     };
 }

@@ -1,56 +1,12 @@
 //! What allocates, and how much, under a counting allocator.
-#![allow(unsafe_code, reason = "an allocator is unsafe to implement")]
 
+#[path = "support/counting.rs"]
+mod counting;
 mod support;
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
+use counting::usage_of;
 use perceptra::prelude::*;
 use support::{all_activations, random_matrix, random_network};
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Usage {
-    /// Allocations and frees.
-    calls: usize,
-    live: isize,
-    peak: isize,
-}
-
-thread_local! {
-    static USAGE: Cell<Usage> = const { Cell::new(Usage { calls: 0, live: 0, peak: 0 }) };
-}
-
-struct Counting;
-
-fn count(bytes: isize) {
-    let Usage { calls, live, peak } = USAGE.get();
-    USAGE.set(Usage { calls: calls + 1, live: live + bytes, peak: peak.max(live + bytes) });
-}
-
-// SAFETY: every call goes on to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        count(layout.size() as isize);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        count(-(layout.size() as isize));
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-fn usage_of(work: impl FnOnce()) -> Usage {
-    USAGE.take();
-    work();
-    USAGE.get()
-}
 
 /// Keeps all work on one thread, whose allocations are the ones counted.
 fn on_one_thread(test: impl FnOnce() + Send) {

@@ -1,5 +1,7 @@
 //! The crate's one error type. There is only one so that `?` works across any mix of calls.
 
+#[cfg(feature = "files")]
+mod file;
 #[cfg(feature = "onnx")]
 mod onnx;
 #[cfg(feature = "table")]
@@ -7,6 +9,8 @@ mod table;
 
 use alloc::string::String;
 
+#[cfg(feature = "files")]
+pub use file::FileError;
 #[cfg(feature = "onnx")]
 pub use onnx::OnnxError;
 #[cfg(feature = "table")]
@@ -127,6 +131,19 @@ pub enum Error {
         "training diverged at step {step}: lower the learning rate, clip the gradient or scale the data"
     )]
     Diverged { step: u64 },
+
+    /// A trainer was asked to go on before it had started.
+    #[error("the trainer has no run to go on with: fit or restore one first")]
+    NoRun,
+
+    /// A run cannot go on with another setting than it had.
+    #[error("the run had the {what} {before}, so it cannot go on with {now}")]
+    DifferentRun { what: &'static str, before: String, now: String },
+
+    /// A model file, checkpoint or `state_dict` is damaged or does not fit.
+    #[cfg(feature = "files")]
+    #[error(transparent)]
+    File(#[from] FileError),
 
     /// A file could not be read or written.
     #[cfg(feature = "std")]

@@ -1,4 +1,23 @@
-//! Model files.
+//! Model files: the crate's own, PyTorch's `state_dict`, and ONNX.
+//!
+//! [`Network`](crate::Network) and [`Checkpoint`](crate::Checkpoint) have methods to save and
+//! load themselves. This module holds what goes beyond them.
 
+mod checkpoint;
+pub(crate) mod container;
+#[cfg(feature = "std")]
+pub(crate) mod disk;
+pub(crate) mod network;
 #[cfg(feature = "onnx")]
 pub mod onnx;
+mod safetensors;
+#[cfg(feature = "serde")]
+mod serde;
+mod state_dict;
+pub(crate) mod stored;
+mod tensor;
+
+pub use state_dict::StateDict;
+pub use stored::{Loader, Stored};
+
+pub use crate::error::FileError;

@@ -78,7 +78,7 @@ impl<'a, T: Float> Descent<'a, T> {
         let request = Request {
             seed: Seed::Loss { objective, divisor },
             depth: context.run.frozen.lowest_free().map_or(Depth::Loss, Depth::Layer),
-            dropout_key: Some(Stream::Dropout.key(context.settings.seed, context.run.step)),
+            dropout_key: Some(Stream::Dropout.key(context.run.seed, context.run.step)),
         };
         self.workspace.run(network, batch, &request);
         let loss = self.workspace.add_losses(0.0);

@@ -2,13 +2,14 @@
 
 use alloc::vec::Vec;
 
+use super::checkpoint::{Checkpoint, check_same};
 use super::descent::Context;
 use super::prepare::{self, is_classification};
 use super::report::{Epoch, Report, Stop};
-use super::run::{OpenEpoch, Run, Stream};
+use super::run::{Batching, OpenEpoch, Run, Stream};
 use super::{Trainer, Validation};
 use crate::data::Dataset;
-use crate::error::{Error, Result};
+use crate::error::{Allowed, Error, Result};
 use crate::float::Float;
 use crate::kernel::transfer::Pick;
 use crate::network::Network;
@@ -29,19 +30,55 @@ impl<T: Float> Trainer<'_, T> {
     /// - [`Error::Diverged`]. The network then has its last finite weights or, with early
     ///   stopping, its best.
     pub fn fit(&mut self, network: &mut Network<T>, data: &Dataset<'_, T>) -> Result<Report> {
-        let mut run = self.new_run(network)?;
-        self.run = None;
-        let outcome = self.run_epochs(&mut run, network, data);
-        if let Some(best) = &run.best {
+        let mut run = Run::new(network, self.descent.optimizer().slots(), self.settings.seed);
+        let outcome = self.advance(&mut run, network, data);
+        if run.batching.is_some() {
+            self.keep(run, &outcome);
+        }
+        outcome
+    }
+
+    /// Goes on with the last run, or with a [restored](Self::restore) one, until it has had
+    /// [`epochs`](Self::epochs) epochs in all. The report covers the whole run.
+    ///
+    /// If early stopping gave `network` the best weights, training goes on from the latest.
+    ///
+    /// # Errors
+    /// There is no run, it had another network shape, number of samples or batch size, or as for
+    /// [`fit`](Self::fit).
+    pub fn resume(&mut self, network: &mut Network<T>, data: &Dataset<'_, T>) -> Result<Report> {
+        let mut run = self.run.take().ok_or(Error::NoRun)?;
+        let outcome = self.advance(&mut run, network, data);
+        self.keep(run, &outcome);
+        outcome
+    }
+
+    /// A run that diverged is not kept, since its optimiser's state may have overflowed.
+    fn keep(&mut self, run: Run<T>, outcome: &Result<Report>) {
+        self.run = (!matches!(outcome, Err(Error::Diverged { .. }))).then_some(run);
+    }
+
+    fn advance(
+        &mut self,
+        run: &mut Run<T>,
+        network: &mut Network<T>,
+        data: &Dataset<'_, T>,
+    ) -> Result<Report> {
+        check_settings(self.descent.optimizer())?;
+        Allowed::Positive.check(
+            "the epochs between checkpoints",
+            self.keeper.as_ref().map_or(1, |keeper| keeper.0) as f64,
+        )?;
+        run.follow(&self.settings, network)?;
+        let steps_before = run.step;
+        let outcome = self.run_epochs(run, network, data);
+        if let Some(best) = &run.best
+            && (outcome.is_ok() || run.step > steps_before)
+        {
+            run.latest = Some(network.clone());
             network.copy_parameters(&best.network);
         }
         Ok(run.report(outcome?))
-    }
-
-    pub(super) fn new_run(&self, network: &Network<T>) -> Result<Run<T>> {
-        self.settings.check()?;
-        check_settings(self.descent.optimizer())?;
-        Run::new(network, &self.settings, self.descent.optimizer().slots())
     }
 
     fn run_epochs(
@@ -50,7 +87,8 @@ impl<T: Float> Trainer<'_, T> {
         network: &mut Network<T>,
         data: &Dataset<'_, T>,
     ) -> Result<Stop> {
-        let Self { loss, descent, settings, callbacks, .. } = self;
+        let recipe = self.recipe();
+        let Self { loss, descent, settings, callbacks, keeper, .. } = self;
         let out_of_time = settings.start_clock();
         let objective = Objective::new(&**loss, network)?;
         objective.check(network, data)?;
@@ -63,7 +101,7 @@ impl<T: Float> Trainer<'_, T> {
         let split = share.map(|share| {
             data.split_by(
                 share,
-                Stream::Split.key(settings.seed, 0),
+                Stream::Split.key(run.seed, 0),
                 is_classification(&objective, data),
             )
         });
@@ -80,16 +118,23 @@ impl<T: Float> Trainer<'_, T> {
             objective.check(network, validation)?;
             objective.divisor_of(validation)?;
         }
-        settings.fit_scalings(network, &objective, data, validation)?;
-
         let batch_size = settings.batch_size.min(data.len());
+        if let Some(before) = run.batching {
+            check_same("number of training samples", before.samples, data.len())?;
+            check_same("batch size", before.batch_size, batch_size)?;
+        }
+        settings.fit_scalings(network, &objective, data, validation)?;
+        run.batching = Some(Batching { samples: data.len(), batch_size });
+        run.best.take_if(|_| settings.patience.is_none());
+        run.latest.take().inspect(|latest| network.copy_parameters(latest));
+
         let batches = data.len().div_ceil(batch_size);
         let steps = (settings.epochs() as u64).saturating_mul(batches as u64);
         let mut order = Vec::new();
-        while run.epoch < settings.epochs() {
+        while run.epoch < settings.epochs() && !run.has_stalled(settings.patience) {
             let mut all = Batch::all(data);
             if settings.shuffle && batches > 1 {
-                data.shuffle_into(&mut order, Stream::Shuffle.key(settings.seed, run.epoch as u64));
+                data.shuffle_into(&mut order, Stream::Shuffle.key(run.seed, run.epoch as u64));
                 all.pick = Pick::Listed(&order);
             }
             while run.open_epoch.batches < batches {
@@ -127,6 +172,15 @@ impl<T: Float> Trainer<'_, T> {
             if let (Some(_), Some(loss)) = (settings.patience, validation_loss) {
                 run.keep_if_best(network, loss);
             }
+            if let Some((_, keep)) =
+                keeper.as_mut().filter(|(every, _)| run.epoch.is_multiple_of(*every))
+            {
+                keep(Checkpoint {
+                    network: network.clone(),
+                    recipe: recipe.clone(),
+                    run: run.clone(),
+                })?;
+            }
             // Every callback hears of the epoch, even if an earlier one stops the run.
             if callbacks
                 .iter_mut()
@@ -134,19 +188,11 @@ impl<T: Float> Trainer<'_, T> {
             {
                 return Ok(Stop::Callback);
             }
-            if run
-                .best
-                .as_ref()
-                .zip(settings.patience)
-                .is_some_and(|(best, patience)| run.epoch - best.number >= patience)
-            {
-                return Ok(Stop::EarlyStopping);
-            }
             if run.epoch < settings.epochs() && out_of_time() {
                 return Ok(Stop::TimeBudget);
             }
         }
-        Ok(Stop::EpochLimit)
+        Ok(if run.has_stalled(settings.patience) { Stop::EarlyStopping } else { Stop::EpochLimit })
     }
 }
 

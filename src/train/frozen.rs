@@ -27,9 +27,13 @@ pub(super) struct Frozen {
 }
 
 impl Frozen {
+    pub fn none(layers: usize) -> Self {
+        Self { whole: vec![false; layers], single: vec![Vec::new(); layers], requests: 0 }
+    }
+
     pub fn new<T: Float>(requests: &[Freeze], network: &Network<T>) -> Result<Self> {
         let layers = network.layers();
-        let (mut whole, mut single) = (vec![false; layers.len()], vec![Vec::new(); layers.len()]);
+        let Self { mut whole, mut single, .. } = Self::none(layers.len());
         for &request in requests {
             let (Freeze::Layer(layer) | Freeze::Weight { layer, .. } | Freeze::Bias { layer, .. }) =
                 request;

@@ -1,5 +1,6 @@
 //! Training: settings, the loop over epochs, and its report.
 
+mod checkpoint;
 mod cross_validation;
 mod descent;
 mod fit;
@@ -14,8 +15,14 @@ mod step;
 use alloc::{boxed::Box, vec::Vec};
 use core::{fmt, ops::ControlFlow};
 
+pub use checkpoint::Checkpoint;
 pub use cross_validation::Fold;
 pub use report::{Epoch, Report, Stop};
+#[cfg(feature = "files")]
+pub(crate) use {
+    checkpoint::Recipe,
+    run::{Batching, Best, OpenEpoch},
+};
 
 use crate::data::Dataset;
 use crate::error::{Allowed, Result};
@@ -25,7 +32,7 @@ use crate::network::Network;
 use crate::optim::{Optimizer, Schedule};
 use descent::Descent;
 use frozen::Freeze;
-use run::Run;
+pub(crate) use run::Run;
 
 const DEFAULT_EPOCHS: usize = 100;
 
@@ -68,6 +75,7 @@ pub struct Trainer<'a, T: Float = f32> {
     descent: Descent<'a, T>,
     settings: Settings<'a, T>,
     callbacks: Vec<Callback<'a, T>>,
+    keeper: Option<checkpoint::Keeper<'a, T>>,
     /// The run that the last call belonged to.
     run: Option<Run<T>>,
 }
@@ -146,6 +154,7 @@ impl<'a, T: Float> Trainer<'a, T> {
             descent: Descent::new(Box::new(optimizer)),
             settings,
             callbacks: Vec::new(),
+            keeper: None,
             run: None,
         }
     }

@@ -70,7 +70,10 @@ impl Report {
     /// The epoch whose weights the network has: the best with early stopping, otherwise the
     /// last. There is none if the time budget ran out during the first.
     pub fn kept(&self) -> Option<&Epoch> {
-        self.history.get(self.best_epoch.unwrap_or(self.history.len()).wrapping_sub(1))
+        self.history
+            .iter()
+            .rev()
+            .find(|epoch| self.best_epoch.is_none_or(|best| epoch.number == best))
     }
 
     /// The training loss of the [kept](Self::kept) epoch.

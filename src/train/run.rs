@@ -10,7 +10,7 @@ use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::kernel::dropout::derive_key;
 use crate::kernel::parameters::Layout;
-use crate::network::Network;
+use crate::network::{Network, check_same_layouts};
 use crate::optim::Plateau;
 
 /// What a seed is used for. Each use draws from a stream of its own.
@@ -29,9 +29,12 @@ impl Stream {
 
 /// The state of a run. Randomness is a function of the seed and these counters, so it needs none.
 #[derive(Clone, Debug)]
-pub(super) struct Run<T: Float> {
+pub(crate) struct Run<T: Float> {
     pub layouts: Vec<Layout>,
-    pub frozen: Frozen,
+    pub(super) frozen: Frozen,
+    pub seed: u64,
+    /// Set once the run has started on an epoch.
+    pub batching: Option<Batching>,
     /// The optimiser's state for each layer.
     pub state: Vec<Buffer<T>>,
     /// Finished steps and epochs.
@@ -43,28 +46,39 @@ pub(super) struct Run<T: Float> {
     pub plateau: Plateau,
     pub history: Vec<Epoch>,
     pub best: Option<Best<T>>,
+    /// The weights after the last step, while the caller's network has the best ones.
+    pub latest: Option<Network<T>>,
+}
+
+/// How an epoch is cut into steps.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Batching {
+    pub samples: usize,
+    pub batch_size: usize,
 }
 
 /// The part of an epoch that has been run.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct OpenEpoch {
+pub(crate) struct OpenEpoch {
     pub batches: usize,
     pub weighted_loss: f64,
 }
 
 /// The epoch with the lowest validation loss so far.
 #[derive(Clone, Debug)]
-pub(super) struct Best<T: Float> {
+pub(crate) struct Best<T: Float> {
     pub number: usize,
     pub loss: f64,
     pub network: Network<T>,
 }
 
 impl<T: Float> Run<T> {
-    pub fn new(network: &Network<T>, settings: &Settings<'_, T>, slots: usize) -> Result<Self> {
-        Ok(Self {
+    pub fn new(network: &Network<T>, slots: usize, seed: u64) -> Self {
+        Self {
             layouts: network.layouts().copied().collect(),
-            frozen: Frozen::new(&settings.frozen, network)?,
+            frozen: Frozen::none(network.layers().len()),
+            seed,
+            batching: None,
             state: network.layouts().map(|layout| Buffer::zeros(layout.len() * slots)).collect(),
             step: 0,
             epoch: 0,
@@ -73,7 +87,31 @@ impl<T: Float> Run<T> {
             plateau: Plateau::default(),
             history: Vec::new(),
             best: None,
-        })
+            latest: None,
+        }
+    }
+
+    /// Checks the settings and the network, either of which may have changed since the last call.
+    pub(super) fn follow(
+        &mut self,
+        settings: &Settings<'_, T>,
+        network: &Network<T>,
+    ) -> Result<()> {
+        settings.check()?;
+        check_same_layouts(self.layouts.iter(), network.layouts())?;
+        // A trainer's requests only grow.
+        if self.frozen.requests != settings.frozen.len() {
+            self.frozen = Frozen::new(&settings.frozen, network)?;
+        }
+        Ok(())
+    }
+
+    /// Whether early stopping has run out of patience.
+    pub fn has_stalled(&self, patience: Option<usize>) -> bool {
+        self.best
+            .as_ref()
+            .zip(patience)
+            .is_some_and(|(best, patience)| self.epoch - best.number >= patience)
     }
 
     /// Keeps the weights of the epoch just finished, if `loss` is the lowest so far.

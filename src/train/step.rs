@@ -1,13 +1,13 @@
 //! Single steps, for loops that the caller drives.
 
 use super::descent::Context;
-use super::frozen::Frozen;
 use super::run::Run;
 use super::{ClassWeights, Trainer, Validation, prepare};
 use crate::data::Dataset;
 use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::network::{Gradients, Network, check_same_layouts};
+use crate::optim::check_settings;
 use crate::pass::{Batch, Objective};
 
 impl<T: Float> Trainer<'_, T> {
@@ -97,15 +97,14 @@ impl<T: Float> Trainer<'_, T> {
         if let Some(with) = needs_fit {
             return Err(Error::Incompatible { what: "a single step".into(), with });
         }
-        let Some(Run { layouts, frozen, .. }) = &mut self.run else {
-            self.run = Some(self.new_run(network)?);
-            return Ok(());
-        };
-        settings.check()?;
-        check_same_layouts(layouts.iter(), network.layouts())?;
-        if frozen.requests != settings.frozen.len() {
-            *frozen = Frozen::new(&settings.frozen, network)?;
+        if let Some(run) = &mut self.run {
+            run.latest = None;
+            return run.follow(settings, network);
         }
+        check_settings(self.descent.optimizer())?;
+        let mut run = Run::new(network, self.descent.optimizer().slots(), settings.seed);
+        run.follow(settings, network)?;
+        self.run = Some(run);
         Ok(())
     }
 }

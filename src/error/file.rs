@@ -1,0 +1,77 @@
+//! What can be wrong with a safetensors file.
+
+use alloc::{string::String, vec::Vec};
+
+/// What is wrong with a model file, a checkpoint or a `state_dict`.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message explains its fields")]
+pub enum FileError {
+    /// The file is shorter or longer than its header says.
+    #[error(
+        "the file should have {expected} bytes, but has {found}: it is cut off, damaged, or not in the safetensors format"
+    )]
+    Length { expected: u64, found: u64 },
+
+    /// The header cannot be read, or says something impossible.
+    #[error("the file's header is not valid: {reason}")]
+    Header { reason: String },
+
+    /// The contents have changed since they were saved.
+    #[error(
+        "the file is damaged: its checksum is {stored:08x}, but its contents give {computed:08x}"
+    )]
+    Checksum { stored: u32, computed: u32 },
+
+    /// It is a safetensors file from elsewhere.
+    #[error(
+        "this safetensors file was not saved by perceptra: load a PyTorch state_dict with `StateDict`"
+    )]
+    Foreign,
+
+    /// A later release wrote it.
+    #[error("the file has format version {found}, but this release reads versions 1 to {newest}")]
+    Version { found: String, newest: u32 },
+
+    /// It holds something else than was asked for.
+    #[error("the file holds a {found}, not a {expected}")]
+    Kind { expected: &'static str, found: String },
+
+    /// A tensor is not there.
+    #[error("the file has no tensor {name:?}")]
+    MissingTensor { name: String },
+
+    /// A tensor belongs to no layer, so the network would not be the one that was saved.
+    #[error(
+        "the tensor {name:?} is not the weight or bias of a dense layer: name the layers, or use ONNX"
+    )]
+    UnusedTensor { name: String },
+
+    /// A tensor does not fit its place.
+    #[error("the tensor {name:?} has the shape {found:?}, but must be {expected}")]
+    TensorShape { name: String, expected: String, found: Vec<usize> },
+
+    /// A tensor does not hold floating-point numbers.
+    #[error("the tensor {name:?} has the type {found}, but must be F64, F32, F16 or BF16")]
+    TensorType { name: String, found: String },
+
+    /// Loading would round the stored values.
+    #[error("the file holds f64 values: load it as f64, then use `cast` to get f32")]
+    Narrowing,
+
+    /// A user's own activation was not resolved.
+    #[error(
+        "the file uses the activation {name:?}, which is not built in: load it with a `Loader` that resolves it"
+    )]
+    UnresolvedActivation { name: String },
+
+    /// The names of a `state_dict` do not tell the order of its layers.
+    #[error(
+        "the layers {one:?} and {other:?} differ in more than one number: list the layers in order"
+    )]
+    LayerOrder { one: String, other: String },
+
+    /// A `state_dict` needs one activation for each layer.
+    #[error("the file has {} layers {layers:?}, but {activations} activations were given", layers.len())]
+    ActivationCount { layers: Vec<String>, activations: usize },
+}

@@ -1,0 +1,128 @@
+//! The crate's own files: safetensors with a kind, a version and a description in the metadata,
+//! and a checksum as the last tensor.
+
+use alloc::{
+    collections::BTreeMap,
+    format,
+    string::{String, ToString},
+    vec::Vec,
+};
+
+use safetensors::{Dtype, tensor::TensorInfo};
+use serde::{Serialize, de::DeserializeOwned};
+
+pub use super::safetensors::Tensors;
+use super::safetensors::{
+    MAX_FILE_BYTES, MAX_HEADER_BYTES, PREFIX_BYTES, check_size, invalid_header,
+};
+use super::tensor::encode;
+use crate::error::{FileError, Result};
+use crate::float::Float;
+
+const FORMAT: &str = "perceptra";
+const VERSION: u32 = 1;
+const CHECKSUM: &str = "checksum";
+const CHECKSUM_BYTES: usize = 4;
+
+/// Collects the tensors of a file.
+#[derive(Default)]
+pub struct Writer {
+    tensors: BTreeMap<String, TensorInfo>,
+    data: Vec<u8>,
+}
+
+impl Writer {
+    /// Adds a tensor, given row by row. Add `f64` tensors before `f32` ones, to keep all aligned.
+    pub(crate) fn tensor<T: Float>(
+        &mut self,
+        name: String,
+        shape: &[usize],
+        values: impl IntoIterator<Item = T>,
+    ) {
+        let start = self.data.len();
+        self.data.reserve(shape.iter().product::<usize>() * size_of::<T>());
+        encode(values, &mut self.data);
+        self.tensors.insert(
+            name,
+            TensorInfo {
+                dtype: T::pick(Dtype::F32, Dtype::F64),
+                shape: shape.into(),
+                data_offsets: (start, self.data.len()),
+            },
+        );
+    }
+
+    /// The whole file. The same contents always give the same bytes.
+    pub(crate) fn finish(mut self, kind: &str, description: &impl Serialize) -> Result<Vec<u8>> {
+        #[derive(Serialize)]
+        struct Header<'a> {
+            __metadata__: BTreeMap<&'a str, &'a str>,
+            #[serde(flatten)]
+            tensors: BTreeMap<String, TensorInfo>,
+        }
+        let data_offsets = (self.data.len(), self.data.len() + CHECKSUM_BYTES);
+        self.tensors.insert(
+            CHECKSUM.into(),
+            TensorInfo { dtype: Dtype::U8, shape: [CHECKSUM_BYTES].into(), data_offsets },
+        );
+        let (version, description) =
+            (VERSION.to_string(), serde_json::to_string(description).map_err(invalid_header)?);
+        let metadata = [
+            ("format", FORMAT),
+            ("version", &version),
+            ("kind", kind),
+            ("description", &description),
+        ];
+        let mut header =
+            serde_json::to_vec(&Header { __metadata__: metadata.into(), tensors: self.tensors })
+                .map_err(invalid_header)?;
+        header.resize(header.len().next_multiple_of(PREFIX_BYTES), b' ');
+        // What could not be loaded again is not saved.
+        check_size("bytes in the file's header", header.len() as u64, MAX_HEADER_BYTES)?;
+        check_size(
+            "bytes in the file",
+            (PREFIX_BYTES + header.len() + data_offsets.1) as u64,
+            MAX_FILE_BYTES,
+        )?;
+
+        let mut bytes = self.data;
+        bytes.reserve_exact(PREFIX_BYTES + header.len() + CHECKSUM_BYTES);
+        bytes.splice(0..0, (header.len() as u64).to_le_bytes().into_iter().chain(header));
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        Ok(bytes)
+    }
+}
+
+/// Checks a file of this `kind`, and gives its description and tensors to `read`, which must use them all.
+pub(crate) fn open<D: DeserializeOwned, V>(
+    bytes: &[u8],
+    kind: &'static str,
+    read: impl FnOnce(D, &mut Tensors<'_>) -> Result<V>,
+) -> Result<V> {
+    let mut tensors = Tensors::parse(bytes)?;
+    let (Some(FORMAT), Some((contents, stored))) =
+        (tensors.metadata("format"), bytes.split_last_chunk())
+    else {
+        return Err(FileError::Foreign.into());
+    };
+    let (stored, computed) = (u32::from_le_bytes(*stored), crc32fast::hash(contents));
+    if stored != computed {
+        return Err(FileError::Checksum { stored, computed }.into());
+    }
+    let field =
+        |key| tensors.metadata(key).ok_or_else(|| invalid_header(format!("it has no {key}")));
+    if field("version")?.parse() != Ok(VERSION) {
+        return Err(FileError::Version { found: field("version")?.into(), newest: VERSION }.into());
+    }
+    if field("kind")? != kind {
+        return Err(FileError::Kind { expected: kind, found: field("kind")?.into() }.into());
+    }
+    let description = serde_json::from_str(field("description")?).map_err(invalid_header)?;
+    let value = read(description, &mut tensors)?;
+    match tensors.left().find(|(name, _)| *name != CHECKSUM) {
+        Some((name, _)) => {
+            Err(invalid_header(format!("its description leaves out the tensor {name:?}")))
+        }
+        None => Ok(value),
+    }
+}

@@ -1,0 +1,214 @@
+//! A network as a description and tensors. The names here are part of the file format.
+
+use alloc::{format, string::String, vec::Vec};
+
+use nalgebra::DVector;
+use serde::{Deserialize, Serialize};
+
+use super::container::{self, Tensors, Writer};
+use super::stored::{Resolver, Stored};
+use crate::activation::AnyActivation;
+use crate::error::{FileError, Result};
+use crate::float::Float;
+use crate::kernel::function::Function;
+use crate::kernel::stage::Response;
+use crate::network::{Layer, Network, Scaling};
+
+/// What a network's tensors do not tell.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NetworkDescription {
+    layers: Vec<LayerDescription>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LayerDescription {
+    activation: ActivationDescription,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    norm_epsilon: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    dropout: Option<f64>,
+}
+
+/// Declares the stored form of each activation, with the conversions both ways.
+macro_rules! activations {
+    ($($variant:ident $({ $field:ident })?),*) => {
+        #[derive(Debug, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case", deny_unknown_fields)]
+        enum ActivationDescription {
+            $($variant $({ $field: f64 })?,)*
+            /// JSON has no infinity, so a limit that is absent is null.
+            HardClip { low: Option<f64>, high: Option<f64> },
+            Softmax,
+            LogSoftmax,
+            Custom(String),
+        }
+
+        impl ActivationDescription {
+            fn of(activation: &AnyActivation) -> Self {
+                let finite = |limit: f64| limit.is_finite().then_some(limit);
+                match *activation.response() {
+                    $(Response::BuiltIn(Function::$variant $({ $field })?) => Self::$variant $({ $field })?,)*
+                    Response::BuiltIn(Function::HardClip { low, high }) => Self::HardClip { low: finite(low), high: finite(high) },
+                    Response::Softmax { log: false } => Self::Softmax,
+                    Response::Softmax { log: true } => Self::LogSoftmax,
+                    Response::Custom(_) => Self::Custom(activation.name().into()),
+                }
+            }
+
+            fn resolve(&self, resolver: Resolver<'_>) -> Result<AnyActivation> {
+                Ok(AnyActivation::built_in(match *self {
+                    $(Self::$variant $({ $field })? => Response::BuiltIn(Function::$variant $({ $field })?),)*
+                    Self::HardClip { low, high } => Response::BuiltIn(Function::HardClip {
+                        low: low.unwrap_or(f64::NEG_INFINITY),
+                        high: high.unwrap_or(f64::INFINITY),
+                    }),
+                    Self::Softmax => Response::Softmax { log: false },
+                    Self::LogSoftmax => Response::Softmax { log: true },
+                    Self::Custom(ref name) => {
+                        return resolver(name).ok_or_else(|| FileError::UnresolvedActivation { name: name.clone() }.into());
+                    }
+                }))
+            }
+        }
+    };
+}
+
+activations!(
+    Identity,
+    Relu,
+    LeakyRelu { slope },
+    Sigmoid,
+    Tanh,
+    Softplus,
+    Elu { alpha },
+    Selu,
+    Gelu,
+    GeluTanh,
+    Silu,
+    Mish,
+    Sine { frequency }
+);
+
+/// Adds the tensors of `network`, with names that start with `prefix`.
+pub(crate) fn write<T: Float>(
+    network: &Network<T>,
+    prefix: &str,
+    writer: &mut Writer,
+) -> NetworkDescription {
+    for (side, scaling) in
+        [("input", network.input_scaling()), ("output", network.output_scaling())]
+    {
+        let Some(scaling) = scaling else { continue };
+        let limits =
+            scaling.limits().into_iter().flat_map(|(low, high)| [("low", low), ("high", high)]);
+        for (name, values) in
+            [("mean", scaling.mean()), ("deviation", scaling.deviation())].into_iter().chain(limits)
+        {
+            writer.tensor(
+                format!("{prefix}{side}.{name}"),
+                &[values.len()],
+                values.iter().copied(),
+            );
+        }
+    }
+    let layers = network.layers().iter().enumerate().map(|(index, layer)| {
+        let (weights, norm) = (layer.weights(), layer.layer_norm());
+        let by_rows = weights.row_iter().flat_map(|row| row.into_iter().copied());
+        writer.tensor(
+            format!("{prefix}layers.{index}.weight"),
+            &[layer.outputs(), layer.inputs()],
+            by_rows,
+        );
+        let norm_parts =
+            norm.iter().flat_map(|norm| [("norm.weight", norm.gain), ("norm.bias", norm.shift)]);
+        for (name, values) in layer.bias().map(|bias| ("bias", bias)).into_iter().chain(norm_parts)
+        {
+            writer.tensor(
+                format!("{prefix}layers.{index}.{name}"),
+                &[values.len()],
+                values.iter().copied(),
+            );
+        }
+        LayerDescription {
+            activation: ActivationDescription::of(layer.activation()),
+            norm_epsilon: norm.map(|norm| norm.epsilon),
+            dropout: Some(layer.dropout()).filter(|&rate| rate > 0.0),
+        }
+    });
+    NetworkDescription { layers: layers.collect() }
+}
+
+/// Reads what [`write`] wrote, through the checks of the ordinary constructors.
+pub(crate) fn read<T: Float>(
+    description: &NetworkDescription,
+    prefix: &str,
+    tensors: &mut Tensors<'_>,
+    resolver: Resolver<'_>,
+) -> Result<Network<T>> {
+    let layers = description.layers.iter().enumerate().map(|(index, stored)| {
+        let prefix = format!("{prefix}layers.{index}.");
+        let mut layer: Layer<T> = tensors.linear(&prefix, stored.activation.resolve(resolver)?)?;
+        if let Some(epsilon) = stored.norm_epsilon {
+            let [gain, shift] = ["weight", "bias"]
+                .map(|name| tensors.values(&format!("{prefix}norm.{name}"), &[layer.outputs()]));
+            layer = layer.with_layer_norm(
+                DVector::from_vec(gain?),
+                DVector::from_vec(shift?),
+                epsilon,
+            )?;
+        }
+        layer.with_dropout(stored.dropout.unwrap_or(0.0))
+    });
+    let mut network = Network::new(layers.collect::<Result<Vec<_>>>()?)?;
+    network.set_input_scaling(read_scaling(
+        &format!("{prefix}input."),
+        network.inputs(),
+        tensors,
+    )?)?;
+    network.set_output_scaling(read_scaling(
+        &format!("{prefix}output."),
+        network.outputs(),
+        tensors,
+    )?)?;
+    Ok(network)
+}
+
+fn read_scaling<T: Float>(
+    prefix: &str,
+    width: usize,
+    tensors: &mut Tensors<'_>,
+) -> Result<Option<Scaling<T>>> {
+    let [has_mean, has_limits] =
+        ["mean", "low"].map(|name| tensors.has(&format!("{prefix}{name}")));
+    if !has_mean {
+        return Ok(None);
+    }
+    let mut vector = |name| tensors.values::<T>(&format!("{prefix}{name}"), &[width]);
+    let scaling = Scaling::new(&vector("mean")?, &vector("deviation")?)?;
+    Ok(Some(if has_limits {
+        scaling.with_limits(&vector("low")?, &vector("high")?)?
+    } else {
+        scaling
+    }))
+}
+
+const KIND: &str = "network";
+
+impl<T: Float> Stored for Network<T> {
+    fn write(&self, mut writer: Writer) -> Result<Vec<u8>> {
+        let description = write(self, "", &mut writer);
+        writer.finish(KIND, &description)
+    }
+
+    fn read(bytes: &[u8], resolver: Resolver<'_>) -> Result<Self> {
+        container::open(bytes, KIND, |description, tensors| {
+            read(&description, "", tensors, resolver)
+        })
+    }
+}
+
+impl<T: Float> Network<T> {
+    super::stored::file_methods!();
+}

@@ -1,0 +1,183 @@
+//! The tensors of a safetensors file: a header's length, the JSON header, then the data.
+
+use alloc::{
+    collections::BTreeSet,
+    format,
+    string::{String, ToString},
+    vec::Vec,
+};
+
+use nalgebra::DVector;
+use safetensors::{Dtype, tensor::Metadata};
+
+use super::tensor::{Precision, Weights};
+use crate::activation::AnyActivation;
+use crate::error::{Error, FileError, Result};
+use crate::float::Float;
+use crate::network::Layer;
+
+/// Room for an `f64` checkpoint of the largest network that the builder allows.
+pub(crate) const MAX_FILE_BYTES: u64 = 16 << 30;
+/// Room for tens of thousands of layers, or for a table's categories.
+pub(super) const MAX_HEADER_BYTES: u64 = 16 << 20;
+pub(super) const PREFIX_BYTES: usize = 8;
+
+pub(super) fn invalid_header(reason: impl ToString) -> Error {
+    FileError::Header { reason: reason.to_string() }.into()
+}
+
+pub(super) fn check_size(what: &'static str, size: u64, limit: u64) -> Result<()> {
+    if size <= limit { Ok(()) } else { Err(Error::TooLarge { what, size, limit }) }
+}
+
+/// Where the header ends, from the first bytes of a file.
+fn header_end(bytes: &[u8]) -> Result<usize> {
+    let prefix = bytes
+        .first_chunk()
+        .ok_or(FileError::Length { expected: PREFIX_BYTES as u64, found: bytes.len() as u64 })?;
+    match u64::from_le_bytes(*prefix) {
+        len @ ..=MAX_HEADER_BYTES => Ok(PREFIX_BYTES + len as usize),
+        len => Err(invalid_header(format!(
+            "it claims {len} bytes where the limit is {MAX_HEADER_BYTES}, so this is probably not a safetensors file"
+        ))),
+    }
+}
+
+/// The header, where it ends, and where the file should end. `SafeTensors::deserialize` is not
+/// used because it adds the sizes of a header without checking for overflow.
+fn read_header(bytes: &[u8]) -> Result<(Metadata, usize, u64)> {
+    let end = header_end(bytes)?;
+    let text = bytes
+        .get(PREFIX_BYTES..end)
+        .ok_or(FileError::Length { expected: end as u64, found: bytes.len() as u64 })?;
+    let header: Metadata = serde_json::from_slice(text).map_err(invalid_header)?;
+    let size = (header.data_len() as u64).saturating_add(end as u64);
+    check_size("bytes in the file", size, MAX_FILE_BYTES)?;
+    Ok((header, end, size))
+}
+
+/// Reads one file's bytes from a stream, and no more. Memory grows only as bytes arrive.
+#[cfg(feature = "std")]
+pub(super) fn read_stream(mut reader: impl std::io::Read) -> Result<Vec<u8>> {
+    use std::io::Read;
+    let mut bytes = Vec::new();
+    let mut read_up_to = |end: u64, bytes: &mut Vec<u8>| {
+        reader
+            .by_ref()
+            .take(end - bytes.len() as u64)
+            .read_to_end(bytes)
+            .map_err(super::disk::failure("read", None))
+    };
+    read_up_to(PREFIX_BYTES as u64, &mut bytes)?;
+    read_up_to(header_end(&bytes)? as u64, &mut bytes)?;
+    read_up_to(read_header(&bytes)?.2, &mut bytes)?;
+    Ok(bytes)
+}
+
+/// One tensor of floating-point numbers.
+pub(super) struct Tensor<'a> {
+    pub precision: Precision,
+    pub shape: Vec<usize>,
+    pub bytes: &'a [u8],
+}
+
+/// A file whose header agrees with its length. Each tensor can be taken once, so a header cannot
+/// multiply the memory that the file needs.
+pub struct Tensors<'a> {
+    header: Metadata,
+    data: &'a [u8],
+    left: BTreeSet<String>,
+}
+
+impl<'a> Tensors<'a> {
+    pub(super) fn parse(bytes: &'a [u8]) -> Result<Self> {
+        let (header, end, expected) = read_header(bytes)?;
+        if bytes.len() as u64 != expected {
+            return Err(FileError::Length { expected, found: bytes.len() as u64 }.into());
+        }
+        Ok(Self { left: header.offset_keys().into_iter().collect(), header, data: &bytes[end..] })
+    }
+
+    pub(super) fn metadata(&self, key: &str) -> Option<&str> {
+        self.header.metadata().as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// The names and shapes of the tensors not yet taken.
+    pub(super) fn left(&self) -> impl Iterator<Item = (&str, &[usize])> {
+        self.left
+            .iter()
+            .filter_map(|name| Some((name.as_str(), self.header.info(name)?.shape.as_slice())))
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.left.contains(name)
+    }
+
+    pub(super) fn take(&mut self, name: &str) -> Result<Tensor<'a>> {
+        let info = self.header.info(name).filter(|_| self.left.remove(name));
+        let info = info.ok_or_else(|| FileError::MissingTensor { name: name.into() })?;
+        let precision = match info.dtype {
+            Dtype::F64 => Precision::F64,
+            Dtype::F32 => Precision::F32,
+            Dtype::F16 => Precision::F16,
+            Dtype::BF16 => Precision::BF16,
+            other => {
+                return Err(
+                    FileError::TensorType { name: name.into(), found: other.to_string() }.into()
+                );
+            }
+        };
+        Ok(Tensor {
+            precision,
+            shape: info.shape.clone(),
+            bytes: &self.data[info.data_offsets.0..info.data_offsets.1],
+        })
+    }
+
+    fn take_exactly<T: Float>(&mut self, name: &str) -> Result<Tensor<'a>> {
+        let tensor = self.take(name)?;
+        if tensor.precision.size() > size_of::<T>() {
+            Err(FileError::Narrowing.into())
+        } else {
+            Ok(tensor)
+        }
+    }
+
+    /// The values of a tensor that must have `shape`, and that `T` holds without rounding.
+    pub(crate) fn values<T: Float>(&mut self, name: &str, shape: &[usize]) -> Result<Vec<T>> {
+        let tensor = self.take_exactly::<T>(name)?;
+        if tensor.shape != shape {
+            return Err(FileError::TensorShape {
+                name: name.into(),
+                expected: format!("{shape:?}"),
+                found: tensor.shape,
+            }
+            .into());
+        }
+        Ok(tensor.precision.decode(tensor.bytes))
+    }
+
+    /// The layer of `{prefix}weight` and, if it is there, `{prefix}bias`, as PyTorch's `Linear` stores them.
+    pub(super) fn linear<T: Float>(
+        &mut self,
+        prefix: &str,
+        activation: AnyActivation,
+    ) -> Result<Layer<T>> {
+        let (name, bias) = (format!("{prefix}weight"), format!("{prefix}bias"));
+        let Tensor { precision, shape, bytes } = self.take_exactly::<T>(&name)?;
+        let [outputs, inputs] = shape[..] else {
+            return Err(FileError::TensorShape {
+                name,
+                expected: "[outputs, inputs]".into(),
+                found: shape,
+            }
+            .into());
+        };
+        let mut layer = Weights { precision, bytes, outputs, inputs, row_per_output: true }
+            .into_layer(self.has(&bias), activation)?;
+        if self.has(&bias) {
+            layer.set_bias(DVector::from_vec(self.values(&bias, &[outputs])?))?;
+        }
+        Ok(layer)
+    }
+}

@@ -1,0 +1,136 @@
+//! Pausing a run and going on with it.
+
+use alloc::{boxed::Box, format, string::String};
+
+use super::Trainer;
+use super::frozen::Frozen;
+use super::report::Epoch;
+use super::run::Run;
+use crate::error::{Error, Result};
+use crate::float::Float;
+use crate::network::{Network, check_same_layouts};
+
+/// A run at one moment: the network, the optimiser's state, the seed, the schedule's progress and
+/// the best epoch so far. Going on from it gives the same bits as never stopping.
+///
+/// ```
+/// use perceptra::prelude::*;
+///
+/// let data = Dataset::from_slice(&[0.0, 1.0, 2.0], 1, &[1.0, 0.0, 1.0])?;
+/// let start = Network::<f32>::builder(1).layer(4, Tanh).layer(1, Identity).build(&mut StdRng::seed_from_u64(0))?;
+/// let trainer = |epochs| Trainer::new(MeanSquaredError, Adam::new(0.1)).batch_size(2).epochs(epochs);
+///
+/// let (mut paused, mut first) = (start.clone(), trainer(3));
+/// first.fit(&mut paused, &data)?;
+/// let checkpoint = first.checkpoint(&paused)?; // or save it, and load it in another process
+///
+/// let mut second = trainer(6);
+/// let mut resumed = second.restore(checkpoint)?;
+/// second.resume(&mut resumed, &data)?;
+///
+/// let mut unbroken = start.clone();
+/// trainer(6).fit(&mut unbroken, &data)?;
+/// assert_eq!(resumed, unbroken);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Checkpoint<T: Float = f32> {
+    pub(crate) network: Network<T>,
+    pub(crate) recipe: Recipe,
+    pub(crate) run: Run<T>,
+}
+
+impl<T: Float> Checkpoint<T> {
+    /// The network after the last step.
+    pub fn network(&self) -> &Network<T> {
+        &self.network
+    }
+
+    /// The finished epochs.
+    pub fn history(&self) -> &[Epoch] {
+        &self.run.history
+    }
+}
+
+/// The parts of a trainer that give a run's state its meaning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Recipe {
+    pub loss: String,
+    pub optimizer: String,
+    pub slots: usize,
+    pub schedule: String,
+}
+
+pub(super) type Keeper<'a, T> = (usize, Box<dyn FnMut(Checkpoint<T>) -> Result<()> + Send + 'a>);
+
+impl<'a, T: Float> Trainer<'a, T> {
+    /// Hands `keep` a checkpoint after every `epochs` epochs, such as to save it. An error from it
+    /// ends the run.
+    pub fn on_checkpoint(
+        mut self,
+        epochs: usize,
+        keep: impl FnMut(Checkpoint<T>) -> Result<()> + Send + 'a,
+    ) -> Self {
+        self.keeper = Some((epochs, Box::new(keep)));
+        self
+    }
+
+    /// The state of the run that last trained `network`, by [`fit`](Self::fit) or by single steps.
+    ///
+    /// # Errors
+    /// The trainer has no run, or its run was for a network of another shape.
+    pub fn checkpoint(&self, network: &Network<T>) -> Result<Checkpoint<T>> {
+        let mut run = self.run.clone().ok_or(Error::NoRun)?;
+        check_same_layouts(run.layouts.iter(), network.layouts())?;
+        Ok(Checkpoint {
+            network: run.latest.take().unwrap_or_else(|| network.clone()),
+            recipe: self.recipe(),
+            run,
+        })
+    }
+
+    /// Takes up the run in `checkpoint`, with its seed, and returns its network. Go on with
+    /// [`resume`](Self::resume), or with single steps.
+    ///
+    /// Set the trainer up as the first one was. The learning rate, the number of epochs and other
+    /// settings that the state does not depend on may be changed.
+    ///
+    /// # Errors
+    /// The loss, the kind of optimiser or the schedule is not the checkpoint's.
+    pub fn restore(&mut self, checkpoint: Checkpoint<T>) -> Result<Network<T>> {
+        self.check_recipe(&checkpoint.recipe)?;
+        let frozen = Frozen::none(checkpoint.network.layers().len());
+        self.run = Some(Run { frozen, ..checkpoint.run });
+        Ok(checkpoint.network)
+    }
+
+    pub(super) fn recipe(&self) -> Recipe {
+        let optimizer = self.descent.optimizer();
+        Recipe {
+            loss: self.loss.name().into(),
+            optimizer: optimizer.name().into(),
+            slots: optimizer.slots(),
+            schedule: format!("{:?}", self.settings.schedule),
+        }
+    }
+
+    fn check_recipe(&self, run: &Recipe) -> Result<()> {
+        let own = self.recipe();
+        check_same("loss", &run.loss, &own.loss)?;
+        check_same("optimiser", &run.optimizer, &own.optimizer)?;
+        check_same("number of optimiser slots", run.slots, own.slots)?;
+        check_same("schedule", &run.schedule, &own.schedule)
+    }
+}
+
+pub(super) fn check_same<V: PartialEq + core::fmt::Display>(
+    what: &'static str,
+    before: V,
+    now: V,
+) -> Result<()> {
+    if before == now {
+        Ok(())
+    } else {
+        Err(Error::DifferentRun { what, before: format!("{before}"), now: format!("{now}") })
+    }
+}
