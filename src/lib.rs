@@ -24,6 +24,8 @@ macro_rules! with_alloc {
 #[cfg(feature = "alloc")]
 mod data;
 #[cfg(feature = "alloc")]
+mod derivative;
+#[cfg(feature = "alloc")]
 mod error;
 #[cfg(feature = "alloc")]
 mod float;
@@ -48,6 +50,7 @@ mod train;
 
 with_alloc! {
     pub use data::{Dataset, Samples, Targets, WithMissing};
+    pub use derivative::Differentiator;
     pub use error::{Error, Result};
     pub use float::Float;
     pub use loss::Loss;

@@ -57,6 +57,11 @@ impl AnyActivation {
         }
     }
 
+    /// The user's own activation, if it is one.
+    pub(crate) fn custom(&self) -> Option<&dyn Activation> {
+        self.custom.as_deref()
+    }
+
     pub(crate) fn is_softmax(&self) -> bool {
         matches!(self.response, Response::Softmax { .. })
     }

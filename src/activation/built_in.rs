@@ -1,7 +1,7 @@
 //! The built-in element-wise activations. Their formulas are in the kernel.
 
 use super::Activation;
-use crate::kernel::{function::Function, scalar};
+use crate::kernel::{curvature::curvature_at, function::Function, scalar};
 
 /// `z`, unchanged: a linear layer.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -101,6 +101,10 @@ macro_rules! activations {
 
             fn derivative(&self, z: f64, _y: f64) -> f64 {
                 scalar::evaluate(Function::from(*self), z).1
+            }
+
+            fn second_derivative(&self, z: f64, _y: f64) -> Option<f64> {
+                Some(curvature_at(Function::from(*self), z))
             }
 
             fn name(&self) -> &str {

@@ -44,6 +44,20 @@ pub trait Activation: Send + Sync + 'static {
     /// The derivative at `z`. `y` is `value(z)`, which many derivatives can reuse.
     fn derivative(&self, z: f64, y: f64) -> f64;
 
+    /// The second derivative at `z`, where `y` is `value(z)`. By default there is none, and
+    /// [Hessians](crate::Network::hessian) and training on Jacobians give an error.
+    ///
+    /// Every built-in has one. At a kink, such as ReLU's, it is that of one side.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// assert_eq!(Softplus.second_derivative(0.0, Softplus.value(0.0)), Some(0.25));
+    /// ```
+    fn second_derivative(&self, _z: f64, _y: f64) -> Option<f64> {
+        None
+    }
+
     /// The name shown for the activation. By default, the name of the type.
     fn name(&self) -> &str {
         crate::name::of::<Self>()

@@ -126,6 +126,10 @@ pub enum Error {
     #[error("{what} cannot be used with {with}")]
     Incompatible { what: String, with: &'static str },
 
+    /// A Hessian, or training on Jacobians, met a part of a layer that has no second derivative.
+    #[error("layer {layer} has {what}, for which there is no second derivative")]
+    NoSecondDerivative { layer: usize, what: String },
+
     /// The loss or an update overflowed. The network's weights are still finite.
     #[error(
         "training diverged at step {step}: lower the learning rate, clip the gradient or scale the data"

@@ -8,7 +8,9 @@ use fearless_simd::{Level, prelude::*};
 use super::chain::{self, Chain};
 use super::dropout::{self, Dropout};
 use super::element::Element;
+use super::function::Function;
 use super::loss::{self, Formula, Scoring};
+use super::pairs::{self, Pairs};
 use super::panel::{Panel, PanelMut};
 use super::parameters::Layout;
 use super::product::{self, Finish, Product};
@@ -16,7 +18,7 @@ use super::stage::{self, Evidence, Record, Stage};
 use super::transfer::{self, Pick, Scale};
 use super::update::{self, Rule, Terms};
 use super::view::View;
-use super::{dot, norm, softmax, sweep, transpose};
+use super::{curvature, dot, norm, softmax, sweep, transpose};
 
 macro_rules! entry_points {
     ($($name:ident $(<$life:lifetime>)? ($($argument:ident: $kind:ty),*) $(-> $result:ty)? = $function:path;)*) => {
@@ -42,6 +44,9 @@ entry_points! {
     gather(from: View<'_, T>, pick: Pick<'_>, scale: Option<&Scale<'_, T>>, to: PanelMut<'_, T>) = transfer::gather;
     scatter(from: Panel<'_, T>, scale: Option<&Scale<'_, T>>, to: &mut [T]) = transfer::scatter;
     forward(stage: &Stage<T>, inputs: Panel<'_, T>, outputs: PanelMut<'_, T>, record: Record<'_, T>) = stage::forward;
+    respond(response: &stage::Response, values: PanelMut<'_, T>, slopes: Option<PanelMut<'_, T>>) = stage::respond;
+    curvatures(function: &Function, sums: Panel<'_, T>, to: PanelMut<'_, T>) = curvature::curvatures;
+    multiply_pairs(pairs: &Pairs<'_, T>, to: PanelMut<'_, T>) = pairs::multiply_pairs;
     drop_out(dropout: Dropout, values: PanelMut<'_, T>, slopes: PanelMut<'_, T>) = dropout::drop_out;
     score(formula: &Formula, scoring: Scoring<'_, T>) = loss::score;
     multiply(product: &Product<'_, T>, result: PanelMut<'_, T>) = product::multiply;

@@ -7,6 +7,7 @@
 #![allow(clippy::needless_range_loop, reason = "index loops unroll into registers")]
 #![cfg_attr(not(feature = "alloc"), allow(dead_code, reason = "most callers need an allocator"))]
 
+pub mod curvature;
 pub mod dot;
 pub mod dropout;
 pub mod element;
@@ -14,6 +15,7 @@ pub mod function;
 pub mod loss;
 mod math;
 pub mod norm;
+pub mod pairs;
 pub mod panel;
 pub mod product;
 pub mod scalar;

@@ -1,0 +1,161 @@
+//! Derivatives as new matrices, for calls outside a hot loop.
+
+use alloc::vec::Vec;
+
+use nalgebra::{DMatrix, DVector};
+
+use super::rows::{BLOCK, Rows};
+use super::tape::{Order, Tape};
+use super::units::output_factor;
+use crate::data::{Samples, check_values};
+use crate::error::{Error, Result};
+use crate::float::Float;
+use crate::kernel::buffer::Buffer;
+use crate::kernel::element::stride_for;
+use crate::kernel::transfer::Pick;
+use crate::network::Network;
+
+/// The largest matrix that is returned: 8 GiB of `f64`.
+const MAX_ENTRIES: u64 = 1 << 30;
+
+impl<T: Float> Network<T> {
+    /// The derivative of each output (a row) by each input (a column) at one sample.
+    ///
+    /// It is in your units: scalings are part of it, and a value that is clipped has the
+    /// derivative 0. In a hot loop, a [`differentiator`](Self::differentiator) is much faster.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let network = Network::new([Layer::without_bias(dmatrix![1.0, 2.0; 3.0, -4.0], Relu)?])?;
+    /// assert_eq!(network.jacobian(&[1.0, 1.0])?, dmatrix![1.0, 2.0; 0.0, 0.0]);
+    /// assert_eq!(network.jacobian_vector(&[1.0, 1.0], &[1.0, 0.5])?, dvector![2.0, 0.0]);
+    /// assert_eq!(network.vector_jacobian(&[1.0, 1.0], &[3.0, 1.0])?, dvector![3.0, 6.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// `input` is not one finite sample as wide as the first layer.
+    pub fn jacobian(&self, input: &(impl Samples<T> + ?Sized)) -> Result<DMatrix<T>> {
+        let mut jacobian = zeros(self.outputs(), self.inputs())?;
+        self.differentiator().jacobian(&column("the input", input)?, &mut jacobian)?;
+        Ok(jacobian)
+    }
+
+    /// The [Jacobian](Self::jacobian) times `direction`, in one forward sweep.
+    ///
+    /// # Errors
+    /// `input` or `direction` is not one finite value for each input.
+    pub fn jacobian_vector(
+        &self,
+        input: &(impl Samples<T> + ?Sized),
+        direction: &(impl Samples<T> + ?Sized),
+    ) -> Result<DVector<T>> {
+        let (input, direction) = (column("the input", input)?, column("the direction", direction)?);
+        let mut product = DVector::zeros(self.outputs());
+        self.differentiator().jacobian_vector(&input, &direction, product.as_mut_slice())?;
+        Ok(product)
+    }
+
+    /// The transposed [Jacobian](Self::jacobian) times `weights`, in one backward sweep.
+    ///
+    /// # Errors
+    /// `input` is not one finite value for each input, or `weights` one for each output.
+    pub fn vector_jacobian(
+        &self,
+        input: &(impl Samples<T> + ?Sized),
+        weights: &(impl Samples<T> + ?Sized),
+    ) -> Result<DVector<T>> {
+        let weights = column("the weights of the outputs", weights)?;
+        let mut product = DVector::zeros(self.inputs());
+        self.differentiator().vector_jacobian(
+            &column("the input", input)?,
+            &weights,
+            product.as_mut_slice(),
+        )?;
+        Ok(product)
+    }
+
+    /// The second derivatives of one `output` by the inputs, in your units.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// // The second derivative of softplus at 0 is 1/4.
+    /// let network = Network::new([Layer::without_bias(dmatrix![2.0, 4.0], Softplus)?])?;
+    /// assert_eq!(network.hessian(&[0.0, 0.0], 0)?, dmatrix![1.0, 2.0; 2.0, 4.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`Differentiator::hessian`](crate::Differentiator::hessian).
+    pub fn hessian(&self, input: &(impl Samples<T> + ?Sized), output: usize) -> Result<DMatrix<T>> {
+        let mut hessian = zeros(self.inputs(), self.inputs())?;
+        self.differentiator().hessian(&column("the input", input)?, output, &mut hessian)?;
+        Ok(hessian)
+    }
+
+    /// The derivative of each output by each parameter, for one sample or a batch.
+    ///
+    /// Row `sample * outputs + output` is that output's, in your units. The columns are in the
+    /// order of [`parameters`](Self::parameters).
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// // w x + b has the derivatives x and 1.
+    /// let network = Network::new([Layer::new(dmatrix![3.0], dvector![0.5], Identity)?])?;
+    /// assert_eq!(network.parameter_jacobian(&dmatrix![2.0, 7.0])?, dmatrix![2.0, 1.0; 7.0, 1.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The samples are not as wide as the first layer or not finite, or the result would have more
+    /// than 2³⁰ entries.
+    pub fn parameter_jacobian(&self, inputs: &(impl Samples<T> + ?Sized)) -> Result<DMatrix<T>> {
+        let (inputs, outputs, count) = (inputs.as_view(), self.outputs(), self.parameter_count());
+        self.check_input_width(inputs.rows())?;
+        check_values("input", inputs, false)?;
+        let mut jacobian = zeros(inputs.columns().saturating_mul(outputs), count)?;
+        let longest = inputs.columns().min(BLOCK);
+        let (mut tape, mut rows) = (Tape::new(self, longest, 1), Rows::new(self, |_, _| true));
+        let (mut block, mut factors) =
+            (Buffer::zeros(stride_for::<T>(longest) * count), Vec::new());
+        for first in (0..inputs.columns()).step_by(BLOCK) {
+            let len = BLOCK.min(inputs.columns() - first);
+            tape.record(self, (inputs, Pick::From(first), len), Order::First)?;
+            for output in 0..outputs {
+                let inner = tape.top().values.first(len);
+                factors.clear();
+                factors.extend(
+                    (0..len).map(|at| output_factor(self, output, inner.column(at)[output])),
+                );
+                tape.pull_output(self, output, &factors, 1);
+                rows.write(self, &tape, Order::First, &mut block);
+                for parameter in 0..count {
+                    for (at, &value) in block.panel(len, count).column(parameter).iter().enumerate()
+                    {
+                        jacobian[((first + at) * outputs + output, parameter)] = value;
+                    }
+                }
+            }
+        }
+        Ok(jacobian)
+    }
+}
+
+fn zeros<T: Float>(rows: usize, columns: usize) -> Result<DMatrix<T>> {
+    match (rows as u64).saturating_mul(columns as u64) {
+        ..=MAX_ENTRIES => Ok(DMatrix::zeros(rows, columns)),
+        size => Err(Error::TooLarge { what: "derivatives", size, limit: MAX_ENTRIES }),
+    }
+}
+
+/// The values of a single column.
+fn column<T: Float>(what: &'static str, given: &(impl Samples<T> + ?Sized)) -> Result<Vec<T>> {
+    let view = given.as_view();
+    match (view.rows(), view.columns()) {
+        (_, 1) => Ok(view.column(0).collect()),
+        found => Err(Error::Shape { what, expected: (found.0, 1), found }),
+    }
+}
