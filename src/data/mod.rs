@@ -174,8 +174,8 @@ impl<'a, T: Float> Dataset<'a, T> {
     /// Gives each sample a weight. In a loss, a weight of 2 counts like the sample given twice.
     ///
     /// # Errors
-    /// There is not one weight for each sample, a weight is negative or not finite, all are zero,
-    /// or the dataset is a subset. Weigh the whole, and its subsets keep the weights.
+    /// There is not one weight for each sample, a weight is negative, their total is zero or not
+    /// finite, or the dataset is a subset. Weigh the whole, and its subsets keep the weights.
     pub fn with_weights(self, weights: &'a [T]) -> Result<Self> {
         if self.selection.is_some() {
             return Err(Error::Incompatible {
@@ -190,18 +190,20 @@ impl<'a, T: Float> Dataset<'a, T> {
                 found: weights.len(),
             });
         }
-        if let Some(sample) =
-            weights.iter().position(|weight| !(T::ZERO..T::INFINITY).contains(weight))
-        {
-            let value = weights[sample].as_double();
-            return Err(Error::InvalidData {
-                what: "weight",
-                sample,
-                expected: "finite and at least 0",
-                value,
-            });
+        let mut total = 0.0;
+        for (sample, value) in weights.iter().map(|weight| weight.as_double()).enumerate() {
+            total += value;
+            let expected = if !(0.0..f64::INFINITY).contains(&value) {
+                "finite and at least 0"
+            } else if total == f64::INFINITY {
+                // A mean over an infinite total would be zero, and nothing would be learned.
+                "small enough for a finite total"
+            } else {
+                continue;
+            };
+            return Err(Error::InvalidData { what: "weight", sample, expected, value });
         }
-        if weights.iter().all(|&weight| weight == T::ZERO) {
+        if total == 0.0 {
             return Err(Error::EmptyData { what: "samples with a weight above 0" });
         }
         Ok(Self { weights: Some(weights), ..self })

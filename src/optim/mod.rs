@@ -56,6 +56,9 @@ pub trait Optimizer: Send + Sync {
     fn rate(&self) -> f64;
 
     /// The new value of `parameter`. `state` holds its [`slots`](Self::slots), which start at zero.
+    ///
+    /// If the value or the state is not finite in the network's precision, training has
+    /// [diverged](crate::Error::Diverged).
     fn update(&self, step: Step, parameter: f64, gradient: f64, state: &mut [f64]) -> f64;
 
     /// How many numbers the rule keeps for each parameter, at most 16. By default, none.

@@ -113,8 +113,11 @@ impl<'a, T: Float> Sweep<'a, T> {
             self.optimizer.update_run(self.step, &mut values[..run.len()], &slopes, &mut memories);
             for (lane, index) in run.enumerate() {
                 let new = T::of(values[lane]);
-                sound &= new.is_finite();
-                if new.is_finite() {
+                // Overflowed state would halt its parameter silently, so it counts as divergence.
+                let finite = new.is_finite()
+                    && memories[lane][..slots].iter().all(|&value| T::of(value).is_finite());
+                sound &= finite;
+                if finite {
                     parameters[index] = new;
                 }
                 for (slot, &value) in memories[lane][..slots].iter().enumerate() {
