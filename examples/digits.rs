@@ -12,7 +12,7 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Outcome {
-    let seed = std::env::args().nth(1).map_or(Ok(0), |seed| seed.parse())?;
+    let seed = support::seed(1)?;
     let [train, test] = support::digits()?;
 
     let mut network = Network::builder(64)

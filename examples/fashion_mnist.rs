@@ -19,7 +19,7 @@ fn main() -> ExitCode {
 
 fn run() -> Outcome {
     let folder = std::env::args().nth(1).ok_or("usage: fashion_mnist DIR [SEED]")?;
-    let seed = std::env::args().nth(2).map_or(Ok(0), |seed| seed.parse())?;
+    let seed = support::seed(2)?;
     let (train, test) =
         (read_images(folder.as_ref(), "train")?, read_images(folder.as_ref(), "t10k")?);
 

@@ -1,4 +1,4 @@
-//! What several examples share: the digits, and the way they report an error.
+//! What several examples share: the digits, the seed, and the way they report an error.
 #![allow(dead_code, reason = "each example uses a part")]
 
 use std::process::ExitCode;
@@ -16,6 +16,12 @@ pub fn exit_code(outcome: Outcome) -> ExitCode {
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+/// The seed given as the program's argument number `position`, or 0.
+pub fn seed(position: usize) -> Outcome<u64> {
+    let Some(text) = std::env::args().nth(position) else { return Ok(0) };
+    Ok(text.parse().map_err(|_| format!("the seed must be a whole number, but is {text:?}"))?)
 }
 
 /// Images with pixels from 0 to 1, one in each column, and their classes.
