@@ -43,6 +43,8 @@ mod network;
 pub mod optim;
 #[cfg(feature = "alloc")]
 mod pass;
+#[cfg(feature = "alloc")]
+mod solver;
 #[cfg(feature = "table")]
 pub mod table;
 #[cfg(feature = "alloc")]
@@ -50,14 +52,15 @@ mod train;
 
 with_alloc! {
     pub use data::{Dataset, Samples, Targets, WithMissing};
-    pub use derivative::Differentiator;
+    pub use derivative::{Differentiator, TrainingData, WithJacobians};
+    pub use solver::{Lbfgs, LevenbergMarquardt};
     pub use error::{Error, Result};
     pub use float::Float;
     pub use loss::Loss;
     pub use network::{Gradients, Init, Layer, LayerGradients, LayerNorm, Network, NetworkBuilder, Scaling};
     pub use optim::{Optimizer, Schedule};
     pub use pass::{GradientCheck, LayerTrace, Location, Predictor, Trace, check_gradients};
-    pub use train::{Checkpoint, Epoch, Fold, Report, Stop, Trainer};
+    pub use train::{Checkpoint, Epoch, Fold, Method, Report, Stop, Trainer};
 }
 
 /// The names that most programs need: `use perceptra::prelude::*;`.
@@ -76,7 +79,7 @@ pub mod prelude {
     };
     pub use crate::optim::{Adam, AdamW, Optimizer, RmsProp, Schedule, Sgd};
     pub use crate::{
-        Checkpoint, Dataset, Error, Gradients, Init, Layer, Network, Predictor, Scaling, Stop,
-        Trainer, WithMissing, check_gradients,
+        Checkpoint, Dataset, Error, Gradients, Init, Layer, Lbfgs, LevenbergMarquardt, Network,
+        Predictor, Scaling, Stop, Trainer, WithMissing, check_gradients,
     };
 }

@@ -7,7 +7,7 @@ use nalgebra::{Dim, Matrix, RawStorageMut};
 use super::tape::{Order, Tape};
 use super::units::{input_factor, output_factor};
 use crate::data::check_values;
-use crate::error::{Error, Result, check_index, check_length};
+use crate::error::{Error, Result, check_index, check_length, check_shape};
 use crate::float::Float;
 use crate::kernel::transfer::Pick;
 use crate::kernel::view::View;
@@ -247,10 +247,6 @@ fn scaled<T: Float>(values: &[T], factors: &[T]) -> impl Iterator<Item = T> {
 
 fn fill<T: Float>(to: &mut [T], values: &[T], factors: &[T]) {
     to.iter_mut().zip(scaled(values, factors)).for_each(|(to, value)| *to = value);
-}
-
-fn check_shape(what: &'static str, expected: (usize, usize), found: (usize, usize)) -> Result<()> {
-    if expected == found { Ok(()) } else { Err(Error::Shape { what, expected, found }) }
 }
 
 fn check_vector<T: Float>(

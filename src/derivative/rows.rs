@@ -39,6 +39,16 @@ impl<T: Float> Rows<T> {
         Self { pairs: pairs.collect(), left: room(), right: room() }
     }
 
+    /// The number of chosen parameters.
+    pub fn count(&self) -> usize {
+        self.pairs.iter().map(Vec::len).sum()
+    }
+
+    /// The lowest level whose adjoints are needed.
+    pub fn floor(&self) -> usize {
+        1 + self.pairs.iter().take_while(|pairs| pairs.is_empty()).count()
+    }
+
     /// Writes a packed panel with a row for each sample and a column for each chosen parameter.
     ///
     /// To first order, it differentiates what the tape pulled. To second order, it differentiates

@@ -19,7 +19,7 @@ use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::kernel::dispatch::Kernel;
-use crate::kernel::element::stride_for;
+use crate::kernel::element::{LINE_BYTES, stride_for};
 use crate::kernel::norm::NormRecord;
 use crate::kernel::pairs::Pairs;
 use crate::kernel::panel::{Panel, PanelMut};
@@ -72,7 +72,7 @@ impl<T: Float> Sheet<T> {
         PanelMut::packed(&mut self.values[start..], self.rows, len)
     }
 
-    fn take_from(&mut self, other: &Self, columns: usize) {
+    pub fn take_from(&mut self, other: &Self, columns: usize) {
         let len = stride_for::<T>(self.rows) * columns;
         self.values[..len].copy_from_slice(&other.values[..len]);
     }
@@ -169,6 +169,12 @@ impl<T: Float> Tape<T> {
         &self.levels[self.levels.len() - 1]
     }
 
+    #[inline]
+    pub fn top_mut(&mut self) -> &mut Level<T> {
+        let top = self.levels.len() - 1;
+        &mut self.levels[top]
+    }
+
     /// Zeroed tangents of the inputs, to be seeded for [`push`](Self::push).
     #[inline]
     pub fn input_tangents(&mut self, copies: usize) -> PanelMut<'_, T> {
@@ -178,8 +184,8 @@ impl<T: Float> Tape<T> {
     /// Zeroed adjoints of the outputs, to be seeded for [`pull`](Self::pull).
     #[inline]
     pub fn output_adjoints(&mut self, copies: usize) -> PanelMut<'_, T> {
-        let top = self.levels.len() - 1;
-        self.levels[top].adjoints.activations.cleared(copies * self.len)
+        let width = copies * self.len;
+        self.top_mut().adjoints.activations.cleared(width)
     }
 
     /// The forward pass for `len` picked samples. It only fails for [`Order::Second`].
@@ -207,8 +213,7 @@ impl<T: Float> Tape<T> {
             }
             let record = Record { until: Until::Sums, ..Record::default() };
             kernel.forward(stage, inputs, own.values.first_mut(len), record);
-            curve(kernel, layer, own.values.first(len), own.curvatures.first_mut(len))
-                .map_err(|what| Error::NoSecondDerivative { layer: index, what: what.into() })?;
+            curve(kernel, (index, layer), own.values.first(len), own.curvatures.first_mut(len))?;
             kernel.respond(&stage.response, own.values.first_mut(len), slopes);
         }
         Ok(())
@@ -253,6 +258,13 @@ impl<T: Float> Tape<T> {
                 ),
             }
         }
+    }
+
+    /// Pushes a unit change of one `input`, for each sample.
+    pub fn push_input(&mut self, network: &Network<T>, input: usize) {
+        let mut seeds = self.input_tangents(1);
+        (0..seeds.columns()).for_each(|at| seeds.column(at)[input] = T::ONE);
+        self.push(network, 1);
     }
 
     /// Carries the adjoints of the outputs down to level `floor`, where 0 is the inputs.
@@ -420,26 +432,36 @@ fn push_softmax<T: Float>(
     }
 }
 
-/// Writes the second derivatives of a layer's activation, or names what has none.
-fn curve<'a, T: Float>(
+/// Checks, as far as that can be known without samples, that each layer has a second derivative.
+pub(super) fn check_second_order<T: Float>(network: &Network<T>) -> Result<()> {
+    let (zero, mut unused) = ([T::ZERO; LINE_BYTES], [T::ZERO; LINE_BYTES]);
+    let mut layers = network.layers().iter().enumerate();
+    layers.try_for_each(|layer| {
+        curve(T::kernel(), layer, Panel::packed(&zero, 1, 1), PanelMut::packed(&mut unused, 1, 1))
+    })
+}
+
+/// Writes the second derivatives of a layer's activation.
+fn curve<T: Float>(
     kernel: &dyn Kernel<T>,
-    layer: &'a Layer<T>,
+    (index, layer): (usize, &Layer<T>),
     sums: Panel<'_, T>,
     mut to: PanelMut<'_, T>,
-) -> Result<(), &'a str> {
+) -> Result<()> {
     let activation = layer.activation();
+    let missing = |what: &str| Error::NoSecondDerivative { layer: index, what: what.into() };
     if layer.layout().has_norm {
-        return Err("layer normalisation");
+        return Err(missing("layer normalisation"));
     }
     if let Some(function) = activation.function() {
         kernel.curvatures(&function, sums, to);
         return Ok(());
     }
-    let custom = activation.custom().ok_or(activation.name())?;
+    let custom = activation.custom().ok_or_else(|| missing(activation.name()))?;
     for column in 0..sums.columns() {
         for (to, z) in to.column(column).iter_mut().zip(sums.column(column)) {
-            let z = z.as_double();
-            *to = T::of(custom.second_derivative(z, custom.value(z)).ok_or(custom.name())?);
+            let second = custom.second_derivative(z.as_double(), custom.value(z.as_double()));
+            *to = T::of(second.ok_or_else(|| missing(custom.name()))?);
         }
     }
     Ok(())

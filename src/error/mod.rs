@@ -130,6 +130,12 @@ pub enum Error {
     #[error("layer {layer} has {what}, for which there is no second derivative")]
     NoSecondDerivative { layer: usize, what: String },
 
+    /// The equations of Levenberg-Marquardt would take too much memory and time.
+    #[error(
+        "Levenberg-Marquardt takes at most {limit} free parameters, but there are {count}: use L-BFGS (`Lbfgs`), or freeze some layers"
+    )]
+    TooManyParameters { count: usize, limit: usize },
+
     /// The loss or an update overflowed. The network's weights are still finite.
     #[error(
         "training diverged at step {step}: lower the learning rate, clip the gradient or scale the data"
@@ -206,6 +212,15 @@ pub(crate) fn check_length(what: &'static str, expected: usize, found: usize) ->
 #[inline]
 pub(crate) fn check_index(what: &'static str, index: usize, count: usize) -> Result<()> {
     if index < count { Ok(()) } else { Err(Error::OutOfRange { what, index, count }) }
+}
+
+#[inline]
+pub(crate) fn check_shape(
+    what: &'static str,
+    expected: (usize, usize),
+    found: (usize, usize),
+) -> Result<()> {
+    if expected == found { Ok(()) } else { Err(Error::Shape { what, expected, found }) }
 }
 
 /// Checks the values of a matrix with `rows` rows, given column by column.

@@ -2,6 +2,7 @@
 
 use alloc::{string::String, vec::Vec};
 
+use nalgebra::DVector;
 use serde::{Deserialize, Serialize};
 
 use super::container::{self, Tensors, Writer};
@@ -14,6 +15,7 @@ use crate::kernel::parameters::Layout;
 use crate::kernel::update::state_index;
 use crate::network::{Network, check_same_layouts};
 use crate::optim::Plateau;
+use crate::solver::Memory;
 use crate::train::{Batching, Best, Checkpoint, Epoch, OpenEpoch, Recipe, Run};
 
 const KIND: &str = "checkpoint";
@@ -47,6 +49,12 @@ struct Description {
     history: usize,
     /// The number and the validation loss of the best epoch.
     best: Option<(usize, f64)>,
+    /// Levenberg-Marquardt's damping.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    damping: Option<f64>,
+    /// The number of L-BFGS's pairs, and of the free parameters in each.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    curvature: Option<(usize, usize)>,
 }
 
 /// Each layer's index with the place of one slot in its state, in the order of the flat parameters.
@@ -79,6 +87,15 @@ impl<T: Float> Stored for Checkpoint<T> {
             &[run.history.len(), HISTORY_COLUMNS],
             run.history.iter().flat_map(row),
         );
+        let Memory { damping, pairs } = &run.memory;
+        let curvature = pairs.front().map(|[step, _]| (pairs.len(), step.len()));
+        if let Some((count, len)) = curvature {
+            writer.tensor(
+                "curvature".into(),
+                &[count, 2, len],
+                pairs.iter().flatten().flatten().copied(),
+            );
+        }
         let state = (0..slots)
             .flat_map(|slot| slot_places::<T>(&run.layouts, slot, slots))
             .map(|(layer, place)| run.state[layer][place]);
@@ -104,6 +121,8 @@ impl<T: Float> Stored for Checkpoint<T> {
             plateau_factor: run.plateau.factor,
             history: run.history.len(),
             best: run.best.as_ref().map(|best| (best.number, best.loss)),
+            damping: (*damping > 0.0).then_some(*damping),
+            curvature,
         };
         writer.finish(KIND, &description)
     }
@@ -122,6 +141,8 @@ fn read<T: Float>(
         && (stored.epoch as u64) < MAX_COUNT.min(usize::MAX as u64 / 2)
         && stored.slots <= MAX_SLOTS
         && stored.best.is_none_or(|(number, _)| number <= stored.epoch)
+        && stored.damping.is_none_or(|damping| damping > 0.0)
+        && stored.curvature.is_none_or(|(_, len)| len > 0)
         && (0.0..=1.0).contains(&stored.plateau_factor);
     if !possible {
         return Err(invalid_header("its counters are not those of any run"));
@@ -158,6 +179,14 @@ fn read<T: Float>(
         let best = network::read(&stored.network, "best.", tensors, resolver)?;
         check_same_layouts(best.layouts(), network.layouts())?;
         run.best = Some(Best { number, loss, network: best });
+    }
+    run.memory.damping = stored.damping.unwrap_or(0.0);
+    if let Some((count, len)) = stored.curvature {
+        let values = tensors.values::<f64>("curvature", &[count, 2, len])?;
+        check_finite("the curvature pairs", len, values.iter().copied())?;
+        let mut vectors = values.chunks(len).map(DVector::from_column_slice);
+        run.memory.pairs =
+            core::iter::from_fn(|| Some([vectors.next()?, vectors.next()?])).collect();
     }
     (run.step, run.epoch, run.rate) = (stored.step, stored.epoch, stored.rate);
     run.batching = stored.batching.map(|(samples, batch_size)| Batching { samples, batch_size });

@@ -105,11 +105,10 @@ impl<'a, T: Float> Trainer<'a, T> {
     }
 
     pub(super) fn recipe(&self) -> Recipe {
-        let optimizer = self.descent.optimizer();
         Recipe {
             loss: self.loss.name().into(),
-            optimizer: optimizer.name().into(),
-            slots: optimizer.slots(),
+            optimizer: self.engine.name().into(),
+            slots: self.engine.slots(),
             schedule: format!("{:?}", self.settings.schedule),
         }
     }

@@ -4,12 +4,13 @@ use alloc::vec::Vec;
 
 use super::prepare::is_classification;
 use super::run::Stream;
+use super::score::{Scorer, Task, check_examples};
 use super::{Report, Trainer};
-use crate::data::Dataset;
+use crate::derivative::{Examples, TrainingData};
 use crate::error::Result;
 use crate::float::Float;
 use crate::network::Network;
-use crate::pass::Objective;
+use crate::pass::{EVALUATION_PART, Objective};
 
 /// One round of [`Trainer::cross_validate`].
 #[derive(Clone, Debug)]
@@ -19,14 +20,14 @@ pub struct Fold<T: Float = f32> {
     pub network: Network<T>,
     /// How its training went.
     pub report: Report,
-    /// The samples that it never saw, as [`Dataset::indices`] gives them.
+    /// The samples that it never saw, as [`Dataset::indices`](crate::Dataset::indices) gives them.
     pub held_out: Vec<usize>,
-    /// Its [loss](Network::loss) on those samples.
+    /// Its [loss](Network::loss) on those samples, with that on any Jacobian targets.
     pub loss: f64,
 }
 
 impl<T: Float> Trainer<'_, T> {
-    /// Trains a copy of `network` for each of `folds` [folds](Dataset::folds), on all the others.
+    /// Trains a copy of `network` for each of `folds` [folds](crate::Dataset::folds), on all the others.
     ///
     /// The held-out fold plays no part in training: scalings and any validation split come from
     /// the other folds alone. Folds are stratified for classification.
@@ -43,15 +44,17 @@ impl<T: Float> Trainer<'_, T> {
     /// ```
     ///
     /// # Errors
-    /// As for [`Dataset::folds`] and [`fit`](Self::fit).
+    /// As for [`Dataset::folds`](crate::Dataset::folds) and [`fit`](Self::fit).
     pub fn cross_validate(
         &mut self,
         network: &Network<T>,
-        data: &Dataset<'_, T>,
+        data: &impl TrainingData<T>,
         folds: usize,
     ) -> Result<Vec<Fold<T>>> {
         let objective = Objective::new(&*self.loss, network)?;
-        objective.check(network, data)?;
+        let examples = data.examples();
+        let data = examples.data;
+        check_examples(&objective, network, examples)?;
         let folds = data.folds_by(
             folds,
             Stream::Split.key(self.settings.seed, 1),
@@ -60,8 +63,12 @@ impl<T: Float> Trainer<'_, T> {
         folds
             .map(|(rest, fold)| {
                 let mut network = network.clone();
-                let report = self.fit(&mut network, &rest)?;
-                let loss = network.loss(&fold, &*self.loss)?;
+                let report = self.fit(&mut network, &Examples { data: &rest, ..examples })?;
+                let task = Task::new(
+                    Objective::new(&*self.loss, &network)?,
+                    Examples { data: &fold, ..examples },
+                )?;
+                let loss = Scorer::new().loss(&network, &task, EVALUATION_PART)?;
                 Ok(Fold { network, report, held_out: fold.indices().collect(), loss })
             })
             .collect()

@@ -5,21 +5,22 @@ use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Settings;
 use super::run::{Run, Stream};
+use super::score::{Scorer, Task, gradients_for};
 use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::network::{Gradients, Network};
 use crate::optim::{Optimizer, Progress, Step, Sweep};
 use crate::pass::{
-    Batch, Depth, GradientScratch, Objective, Piece, Pieces, Request, Seed, Workspace, threads,
+    Batch, Depth, GradientScratch, Objective, Piece, Pieces, Request, Seed, threads,
 };
 
 /// An optimiser with the scratch for its steps.
 pub(super) struct Descent<'a, T: Float> {
     optimizer: Box<dyn Optimizer + 'a>,
-    pub workspace: Workspace<T>,
+    pub scorer: Scorer<T>,
     scratch: Vec<Scratch<T>>,
-    /// The whole gradient, which only clipping needs. Otherwise each piece is used while in cache.
+    /// The whole gradient, which only clipping and Jacobians need. Otherwise each piece is used while in cache.
     whole: Option<Gradients<T>>,
 }
 
@@ -53,7 +54,7 @@ impl<T: Float> Context<'_, T> {
 
 impl<'a, T: Float> Descent<'a, T> {
     pub fn new(optimizer: Box<dyn Optimizer + 'a>) -> Self {
-        Self { optimizer, workspace: Workspace::new(T::kernel()), scratch: Vec::new(), whole: None }
+        Self { optimizer, scorer: Scorer::new(), scratch: Vec::new(), whole: None }
     }
 
     pub fn optimizer(&self) -> &dyn Optimizer {
@@ -80,16 +81,16 @@ impl<'a, T: Float> Descent<'a, T> {
             depth: context.run.frozen.lowest_free().map_or(Depth::Loss, Depth::Layer),
             dropout_key: Some(Stream::Dropout.key(context.run.seed, context.run.step)),
         };
-        self.workspace.run(network, batch, &request);
-        let loss = self.workspace.add_losses(0.0);
+        self.scorer.workspace.run(network, batch, &request);
+        let loss = self.scorer.workspace.add_losses(0.0);
         if !loss.is_finite() {
             return Err(context.diverged());
         }
-        let threads = self.workspace.threads();
+        let threads = self.scorer.workspace.threads();
         self.scratch.resize_with(threads.max(self.scratch.len()), Scratch::default);
         if context.settings.clip_norm.is_some() {
-            let whole = whole_for(&mut self.whole, network);
-            self.workspace.gradients(
+            let whole = gradients_for(&mut self.whole, network);
+            self.scorer.workspace.gradients(
                 whole,
                 |layer| context.run.frozen.is_free(layer),
                 &mut self.scratch[..threads],
@@ -97,6 +98,26 @@ impl<'a, T: Float> Descent<'a, T> {
         }
         self.update(context, network, context.settings.clip_norm.is_some(), threads)?;
         Ok((loss, divisor))
+    }
+
+    /// Learns from values and Jacobians, and returns the loss on each before the update.
+    pub fn step_with_jacobians(
+        &mut self,
+        context: &mut Context<'_, T>,
+        network: &mut Network<T>,
+        task: &Task<'_, T>,
+    ) -> Result<[f64; 2]> {
+        if task.divisors == [0.0; 2] {
+            context.run.step += 1;
+            return Ok([0.0; 2]);
+        }
+        let whole = gradients_for(&mut self.whole, network);
+        let losses = self.scorer.gradient(network, task, &context.run.frozen, whole)?;
+        if !losses.iter().all(|loss| loss.is_finite()) {
+            return Err(context.diverged());
+        }
+        self.update_by_whole(context, network)?;
+        Ok(losses)
     }
 
     /// Updates the parameters by gradients from elsewhere, which must fit the network.
@@ -107,12 +128,26 @@ impl<'a, T: Float> Descent<'a, T> {
         gradients: &Gradients<T>,
     ) -> Result<()> {
         for (own, given) in
-            whole_for(&mut self.whole, network).by_layer_mut().zip(gradients.by_layer())
+            gradients_for(&mut self.whole, network).by_layer_mut().zip(gradients.by_layer())
         {
-            if !self.workspace.kernel().all_finite(given.values()) {
-                return Err(context.diverged());
-            }
             own.values_mut().copy_from_slice(given.values());
+        }
+        self.update_by_whole(context, network)
+    }
+
+    fn update_by_whole(
+        &mut self,
+        context: &mut Context<'_, T>,
+        network: &mut Network<T>,
+    ) -> Result<()> {
+        let kernel = self.scorer.workspace.kernel();
+        if !self
+            .whole
+            .iter()
+            .flat_map(Gradients::by_layer)
+            .all(|layer| kernel.all_finite(layer.values()))
+        {
+            return Err(context.diverged());
         }
         self.scratch.resize_with(self.scratch.len().max(1), Scratch::default);
         self.update(context, network, true, 1)
@@ -126,7 +161,7 @@ impl<'a, T: Float> Descent<'a, T> {
         from_whole: bool,
         threads: usize,
     ) -> Result<()> {
-        let (settings, workspace) = (context.settings, &self.workspace);
+        let (settings, workspace) = (context.settings, &self.scorer.workspace);
         let mut whole = self.whole.as_mut().filter(|_| from_whole);
         let mut scale = 1.0;
         if let (Some(limit), Some(whole)) = (settings.clip_norm, &mut whole) {
@@ -191,12 +226,4 @@ impl<'a, T: Float> Descent<'a, T> {
         context.run.step += 1;
         Ok(())
     }
-}
-
-fn whole_for<'w, T: Float>(
-    whole: &'w mut Option<Gradients<T>>,
-    network: &Network<T>,
-) -> &'w mut Gradients<T> {
-    whole.take_if(|whole| !whole.layouts().eq(network.layouts()));
-    whole.get_or_insert_with(|| Gradients::zeros(network))
 }

@@ -1,20 +1,18 @@
 //! The loop over epochs.
 
-use alloc::vec::Vec;
-
 use super::checkpoint::{Checkpoint, check_same};
-use super::descent::Context;
+use super::method::Outcome;
 use super::prepare::{self, is_classification};
 use super::report::{Epoch, Report, Stop};
-use super::run::{Batching, OpenEpoch, Run, Stream};
+use super::run::{Batching, Run, Stream};
+use super::score::{Task, check_examples};
 use super::{Trainer, Validation};
 use crate::data::Dataset;
+use crate::derivative::{Examples, TrainingData};
 use crate::error::{Allowed, Error, Result};
 use crate::float::Float;
-use crate::kernel::transfer::Pick;
 use crate::network::Network;
-use crate::optim::check_settings;
-use crate::pass::{Batch, EVALUATION_PART, Objective};
+use crate::pass::{EVALUATION_PART, Objective};
 
 /// The share that early stopping holds out when no validation is set.
 const DEFAULT_VALIDATION_SHARE: f64 = 0.1;
@@ -25,13 +23,13 @@ impl<T: Float> Trainer<'_, T> {
     /// Each call is a new run, with fresh optimiser state, schedule and patience.
     ///
     /// # Errors
-    /// - A setting is out of range, or the data does not fit the network and the loss. The
-    ///   network is then unchanged.
+    /// - A setting is out of range or means nothing to the [method](crate::Method), or the data
+    ///   does not fit the network and the loss. The network is then unchanged.
     /// - [`Error::Diverged`]. The network then has its last finite weights or, with early
     ///   stopping, its best.
-    pub fn fit(&mut self, network: &mut Network<T>, data: &Dataset<'_, T>) -> Result<Report> {
-        let mut run = Run::new(network, self.descent.optimizer().slots(), self.settings.seed);
-        let outcome = self.advance(&mut run, network, data);
+    pub fn fit(&mut self, network: &mut Network<T>, data: &impl TrainingData<T>) -> Result<Report> {
+        let mut run = Run::new(network, self.engine.slots(), self.settings.seed);
+        let outcome = self.advance(&mut run, network, data.examples());
         if run.batching.is_some() {
             self.keep(run, &outcome);
         }
@@ -46,9 +44,13 @@ impl<T: Float> Trainer<'_, T> {
     /// # Errors
     /// There is no run, it had another network shape, number of samples or batch size, or as for
     /// [`fit`](Self::fit).
-    pub fn resume(&mut self, network: &mut Network<T>, data: &Dataset<'_, T>) -> Result<Report> {
+    pub fn resume(
+        &mut self,
+        network: &mut Network<T>,
+        data: &impl TrainingData<T>,
+    ) -> Result<Report> {
         let mut run = self.run.take().ok_or(Error::NoRun)?;
-        let outcome = self.advance(&mut run, network, data);
+        let outcome = self.advance(&mut run, network, data.examples());
         self.keep(run, &outcome);
         outcome
     }
@@ -62,16 +64,16 @@ impl<T: Float> Trainer<'_, T> {
         &mut self,
         run: &mut Run<T>,
         network: &mut Network<T>,
-        data: &Dataset<'_, T>,
+        examples: Examples<'_, T>,
     ) -> Result<Report> {
-        check_settings(self.descent.optimizer())?;
+        self.engine.check()?;
         Allowed::Positive.check(
             "the epochs between checkpoints",
             self.keeper.as_ref().map_or(1, |keeper| keeper.0) as f64,
         )?;
         run.follow(&self.settings, network)?;
         let steps_before = run.step;
-        let outcome = self.run_epochs(run, network, data);
+        let outcome = self.run_epochs(run, network, examples);
         if let Some(best) = &run.best
             && (outcome.is_ok() || run.step > steps_before)
         {
@@ -85,13 +87,15 @@ impl<T: Float> Trainer<'_, T> {
         &mut self,
         run: &mut Run<T>,
         network: &mut Network<T>,
-        data: &Dataset<'_, T>,
+        examples: Examples<'_, T>,
     ) -> Result<Stop> {
         let recipe = self.recipe();
-        let Self { loss, descent, settings, callbacks, keeper, .. } = self;
+        let Self { loss, engine, settings, callbacks, keeper, .. } = self;
         let out_of_time = settings.start_clock();
         let objective = Objective::new(&**loss, network)?;
-        objective.check(network, data)?;
+        engine.check_use(settings, run, network, &objective)?;
+        check_examples(&objective, network, examples)?;
+        let data = examples.data;
 
         let share = match settings.validation {
             Validation::Split(share) => Some(share),
@@ -107,58 +111,43 @@ impl<T: Float> Trainer<'_, T> {
         });
         let split = split.transpose()?;
         let (data, validation) = match (&split, settings.validation) {
-            (Some((kept, held_out)), _) => (kept, Some(held_out)),
+            (Some((kept, held_out)), _) => (kept, Some(Examples { data: held_out, ..examples })),
             (None, Validation::Data(validation)) => (data, Some(validation)),
             (None, _) => (data, None),
         };
         let class_weights = prepare::class_weights(&settings.class_weights, &objective, data)?;
         let objective = Objective { class_weights: &class_weights, ..objective };
-        let divisor = objective.divisor_of(data)?;
-        if let Some(validation) = validation {
-            objective.check(network, validation)?;
-            objective.divisor_of(validation)?;
-        }
-        let batch_size = settings.batch_size.min(data.len());
+        let task = Task::new(objective, Examples { data, ..examples })?;
+        validation.map(|examples| check_examples(&objective, network, examples)).transpose()?;
+        let validation = validation.map(|examples| Task::new(objective, examples)).transpose()?;
+        let batch_size = engine.batch_size(settings, data.len());
         if let Some(before) = run.batching {
             check_same("number of training samples", before.samples, data.len())?;
             check_same("batch size", before.batch_size, batch_size)?;
         }
-        settings.fit_scalings(network, &objective, data, validation)?;
+        settings.fit_scalings(
+            network,
+            &objective,
+            data,
+            validation.map(|task| task.examples.data),
+        )?;
         run.batching = Some(Batching { samples: data.len(), batch_size });
         run.best.take_if(|_| settings.patience.is_none());
         run.latest.take().inspect(|latest| network.copy_parameters(latest));
 
-        let batches = data.len().div_ceil(batch_size);
-        let steps = (settings.epochs() as u64).saturating_mul(batches as u64);
-        let mut order = Vec::new();
+        let mut epochs = engine.start(settings, task, run, network);
+        let part_len = batch_size.clamp(EVALUATION_PART / 4, EVALUATION_PART);
         while run.epoch < settings.epochs() && !run.has_stalled(settings.patience) {
-            let mut all = Batch::all(data);
-            if settings.shuffle && batches > 1 {
-                data.shuffle_into(&mut order, Stream::Shuffle.key(run.seed, run.epoch as u64));
-                all.pick = Pick::Listed(&order);
-            }
-            while run.open_epoch.batches < batches {
-                let batch = all.part(run.open_epoch.batches, batch_size);
-                let (loss, weight) = descent.step(
-                    &mut Context { settings, run, steps },
-                    network,
-                    &objective,
-                    batch,
-                )?;
-                run.open_epoch.weighted_loss += loss * weight;
-                run.open_epoch.batches += 1;
-                if run.open_epoch.batches < batches && out_of_time() {
-                    return Ok(Stop::TimeBudget);
-                }
-            }
-            let part_len = batch_size.clamp(EVALUATION_PART / 4, EVALUATION_PART);
-            let validation_loss = validation.map(|data| {
-                descent.workspace.evaluate(network, &objective, Batch::all(data), part_len)
-            });
+            let (loss, stop) = match epochs.next(run, network, &out_of_time)? {
+                Outcome::Finished(loss, stop) => (loss, stop),
+                Outcome::Unfinished(stop) => return Ok(stop),
+            };
+            let validation_loss = validation
+                .map(|task| epochs.scorer().loss(network, &task, part_len))
+                .transpose()?;
             if validation_loss.is_some_and(|loss| !loss.is_finite()) {
                 return Err(Error::Diverged { step: run.step });
             }
-            let loss = core::mem::take::<OpenEpoch>(&mut run.open_epoch).weighted_loss / divisor;
             run.epoch += 1;
             let epoch = Epoch {
                 number: run.epoch,
@@ -187,6 +176,9 @@ impl<T: Float> Trainer<'_, T> {
                 .fold(false, |stop, callback| callback(&epoch, network).is_break() | stop)
             {
                 return Ok(Stop::Callback);
+            }
+            if let Some(stop) = stop {
+                return Ok(stop);
             }
             if run.epoch < settings.epochs() && out_of_time() {
                 return Ok(Stop::TimeBudget);

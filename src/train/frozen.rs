@@ -66,6 +66,17 @@ impl Frozen {
         !self.whole[layer]
     }
 
+    /// Whether the value at `index` of a layer's buffer is frozen.
+    pub fn holds(&self, layer: usize, index: usize) -> bool {
+        self.whole[layer] || self.single[layer].binary_search(&index).is_ok()
+    }
+
+    /// The number of parameters that training changes.
+    pub fn free_count<T: Float>(&self, network: &Network<T>) -> usize {
+        let free = network.layouts().enumerate().filter(|(layer, _)| self.is_free(*layer));
+        free.map(|(layer, layout)| layout.count() - self.single[layer].len()).sum()
+    }
+
     /// The first layer that training changes.
     pub fn lowest_free(&self) -> Option<usize> {
         self.whole.iter().position(|frozen| !frozen)

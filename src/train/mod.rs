@@ -5,11 +5,16 @@ mod cross_validation;
 mod descent;
 mod fit;
 mod frozen;
+mod full_batch;
+mod method;
+mod mini_batch;
 mod prepare;
+mod problem;
 #[cfg(feature = "progress")]
 mod progress;
 mod report;
 mod run;
+mod score;
 mod step;
 
 use alloc::{boxed::Box, vec::Vec};
@@ -17,6 +22,7 @@ use core::{fmt, ops::ControlFlow};
 
 pub use checkpoint::Checkpoint;
 pub use cross_validation::Fold;
+pub use method::Method;
 pub use report::{Epoch, Report, Stop};
 #[cfg(feature = "files")]
 pub(crate) use {
@@ -24,21 +30,21 @@ pub(crate) use {
     run::{Batching, Best, OpenEpoch},
 };
 
-use crate::data::Dataset;
+use crate::derivative::{Examples, TrainingData};
 use crate::error::{Allowed, Result};
 use crate::float::Float;
 use crate::loss::Loss;
 use crate::network::Network;
-use crate::optim::{Optimizer, Schedule};
-use descent::Descent;
+use crate::optim::Schedule;
 use frozen::Freeze;
+use method::Engine;
 pub(crate) use run::Run;
 
 const DEFAULT_EPOCHS: usize = 100;
 
 type Callback<'a, T> = Box<dyn FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + Send + 'a>;
 
-/// Trains networks with a loss and an optimiser.
+/// Trains networks with a loss and a [`Method`], such as an [`Optimizer`](crate::Optimizer).
 ///
 /// Setters chain and never fail: [`fit`](Self::fit) checks everything before it changes the
 /// network. With the same seed, a run gives the same bits at any number of threads.
@@ -72,7 +78,7 @@ type Callback<'a, T> = Box<dyn FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + S
 #[must_use]
 pub struct Trainer<'a, T: Float = f32> {
     loss: Box<dyn Loss + 'a>,
-    descent: Descent<'a, T>,
+    engine: Engine<'a, T>,
     settings: Settings<'a, T>,
     callbacks: Vec<Callback<'a, T>>,
     keeper: Option<checkpoint::Keeper<'a, T>>,
@@ -97,6 +103,8 @@ struct Settings<'a, T: Float> {
     #[cfg(feature = "std")]
     time_budget: Option<core::time::Duration>,
     frozen: Vec<Freeze>,
+    /// A setting that was made, and that the full-batch methods cannot honour.
+    only_for_descent: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -109,7 +117,7 @@ enum ClassWeights {
 #[derive(Clone, Copy, Debug)]
 enum Validation<'a, T: Float> {
     None,
-    Data(&'a Dataset<'a, T>),
+    Data(Examples<'a, T>),
     Split(f64),
 }
 
@@ -131,7 +139,7 @@ impl<T: Float> Settings<'_, T> {
 
 impl<'a, T: Float> Trainer<'a, T> {
     /// A trainer with the default settings.
-    pub fn new(loss: impl Loss + 'a, optimizer: impl Optimizer + 'a) -> Self {
+    pub fn new(loss: impl Loss + 'a, method: impl Method<'a>) -> Self {
         let settings = Settings {
             epochs: None,
             batch_size: 32,
@@ -148,10 +156,11 @@ impl<'a, T: Float> Trainer<'a, T> {
             #[cfg(feature = "std")]
             time_budget: None,
             frozen: Vec::new(),
+            only_for_descent: None,
         };
         Self {
             loss: Box::new(loss),
-            descent: Descent::new(Box::new(optimizer)),
+            engine: Engine::new(method),
             settings,
             callbacks: Vec::new(),
             keeper: None,
@@ -168,6 +177,7 @@ impl<'a, T: Float> Trainer<'a, T> {
     /// The samples in each step. Any size from that of the data up, such as `usize::MAX`, gives full batches.
     pub fn batch_size(mut self, samples: usize) -> Self {
         self.settings.batch_size = samples;
+        self.settings.only_for_descent = Some("a batch size");
         self
     }
 
@@ -180,12 +190,14 @@ impl<'a, T: Float> Trainer<'a, T> {
     /// Whether each epoch takes the samples in a new random order.
     pub fn shuffle(mut self, shuffle: bool) -> Self {
         self.settings.shuffle = shuffle;
+        self.settings.only_for_descent = Some("a choice of shuffling");
         self
     }
 
     /// How the learning rate changes during the run.
     pub fn schedule(mut self, schedule: Schedule) -> Self {
         self.settings.schedule = schedule;
+        self.settings.only_for_descent = Some("a learning-rate schedule");
         self
     }
 
@@ -206,6 +218,7 @@ impl<'a, T: Float> Trainer<'a, T> {
     /// Shortens the loss's gradient, over all free parameters, to this Euclidean norm when it is longer.
     pub fn clip_norm(mut self, norm: f64) -> Self {
         self.settings.clip_norm = Some(norm);
+        self.settings.only_for_descent = Some("gradient clipping");
         self
     }
 
@@ -241,13 +254,13 @@ impl<'a, T: Float> Trainer<'a, T> {
     }
 
     /// Scores `data` after each epoch.
-    pub fn validation(mut self, data: &'a Dataset<'a, T>) -> Self {
-        self.settings.validation = Validation::Data(data);
+    pub fn validation(mut self, data: &'a impl TrainingData<T>) -> Self {
+        self.settings.validation = Validation::Data(data.examples());
         self
     }
 
     /// Holds out this share of the data and scores it after each epoch. The
-    /// [split](Dataset::split) is shuffled, and stratified for classification.
+    /// [split](crate::Dataset::split) is shuffled, and stratified for classification.
     pub fn validation_split(mut self, share: f64) -> Self {
         self.settings.validation = Validation::Split(share);
         self
@@ -301,9 +314,7 @@ impl<'a, T: Float> Trainer<'a, T> {
 impl<T: Float> fmt::Debug for Trainer<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Trainer");
-        fields
-            .field("loss", &self.loss.name())
-            .field("optimizer", &self.descent.optimizer().name());
+        fields.field("loss", &self.loss.name()).field("method", &self.engine.name());
         fields.field("settings", &self.settings).finish_non_exhaustive()
     }
 }

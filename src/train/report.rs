@@ -11,11 +11,13 @@ pub struct Epoch {
     pub number: usize,
     /// The most epochs that the run may take.
     pub limit: usize,
-    /// The loss over all training samples, each scored just before the step that used it.
+    /// The loss over all training samples, each scored just before the step that used it. For a
+    /// full-batch [method](crate::Method), they are scored after the epoch's one step.
     pub loss: f64,
     /// The loss over the validation samples at the end of the epoch, if there are any.
     pub validation_loss: Option<f64>,
-    /// The learning rate of the epoch's last step.
+    /// The learning rate of the epoch's last step. For Levenberg-Marquardt it is the damping, and
+    /// for L-BFGS the length that the line search chose.
     pub rate: f64,
 }
 
@@ -39,6 +41,14 @@ pub enum Stop {
     TimeBudget,
     /// A callback asked for it.
     Callback,
+    /// A full-batch method reached a perfect fit, its tolerance, or a point where rounding hides
+    /// any further gain.
+    Converged,
+    /// The equations of Levenberg-Marquardt have no solution at any damping: no free parameter
+    /// moves the outputs, or the derivatives overflow.
+    Singular,
+    /// L-BFGS found no lower loss along the gradient, as at a kink or with a wrong derivative.
+    LineSearchFailed,
 }
 
 impl fmt::Display for Stop {
@@ -48,6 +58,9 @@ impl fmt::Display for Stop {
             Self::EarlyStopping => "the validation loss stopped improving",
             Self::TimeBudget => "the time budget ran out",
             Self::Callback => "a callback stopped it",
+            Self::Converged => "it converged",
+            Self::Singular => "the normal equations are singular",
+            Self::LineSearchFailed => "the line search found no lower loss",
         })
     }
 }

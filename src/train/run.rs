@@ -12,6 +12,7 @@ use crate::kernel::dropout::derive_key;
 use crate::kernel::parameters::Layout;
 use crate::network::{Network, check_same_layouts};
 use crate::optim::Plateau;
+use crate::solver::Memory;
 
 /// What a seed is used for. Each use draws from a stream of its own.
 #[derive(Clone, Copy)]
@@ -37,6 +38,8 @@ pub(crate) struct Run<T: Float> {
     pub batching: Option<Batching>,
     /// The optimiser's state for each layer.
     pub state: Vec<Buffer<T>>,
+    /// The state of a full-batch method.
+    pub memory: Memory,
     /// Finished steps and epochs.
     pub step: u64,
     pub epoch: usize,
@@ -80,6 +83,7 @@ impl<T: Float> Run<T> {
             seed,
             batching: None,
             state: network.layouts().map(|layout| Buffer::zeros(layout.len() * slots)).collect(),
+            memory: Memory::default(),
             step: 0,
             epoch: 0,
             rate: 0.0,

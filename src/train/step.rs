@@ -1,13 +1,14 @@
 //! Single steps, for loops that the caller drives.
 
 use super::descent::Context;
+use super::method::Engine;
 use super::run::Run;
+use super::score::{Task, check_examples};
 use super::{ClassWeights, Trainer, Validation, prepare};
-use crate::data::Dataset;
+use crate::derivative::TrainingData;
 use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::network::{Gradients, Network, check_same_layouts};
-use crate::optim::check_settings;
 use crate::pass::{Batch, Objective};
 
 impl<T: Float> Trainer<'_, T> {
@@ -34,24 +35,28 @@ impl<T: Float> Trainer<'_, T> {
     /// # Errors
     /// As for [`fit`](Self::fit). Also, the network has another shape than in the last step, or a
     /// setting needs a whole run: validation, early stopping, balanced classes, or a cosine
-    /// schedule without [`epochs`](Self::epochs).
-    pub fn step(&mut self, network: &mut Network<T>, batch: &Dataset<'_, T>) -> Result<f64> {
+    /// schedule without [`epochs`](Self::epochs). A full-batch [method](crate::Method) takes no
+    /// single steps.
+    pub fn step(&mut self, network: &mut Network<T>, batch: &impl TrainingData<T>) -> Result<f64> {
+        let examples = batch.examples();
+        let batch = examples.data;
         self.open_run(network)?;
-        let Self { loss, descent, settings, run: Some(run), .. } = self else {
+        let Self { loss, engine: Engine::Descent(descent), settings, run: Some(run), .. } = self
+        else {
             unreachable!("a run was just opened")
         };
         let objective = Objective::new(&**loss, network)?;
-        objective.check(network, batch)?;
+        check_examples(&objective, network, examples)?;
         let class_weights = prepare::class_weights(&settings.class_weights, &objective, batch)?;
         let objective = Objective { class_weights: &class_weights, ..objective };
         settings.fit_scalings(network, &objective, batch, None)?;
-        let steps = settings.epochs() as u64;
-        let (loss, _) = descent.step(
-            &mut Context { settings, run, steps },
-            network,
-            &objective,
-            Batch::all(batch),
-        )?;
+        let context = &mut Context { settings, run, steps: settings.epochs() as u64 };
+        let loss = if examples.jacobians.is_none() {
+            descent.step(context, network, &objective, Batch::all(batch))?.0
+        } else {
+            let task = Task::of_batch(objective, examples, Batch::all(batch));
+            descent.step_with_jacobians(context, network, &task)?.iter().sum()
+        };
         settings.schedule.observe(&mut run.plateau, loss);
         run.epoch += 1;
         Ok(loss)
@@ -69,7 +74,7 @@ impl<T: Float> Trainer<'_, T> {
     pub fn apply(&mut self, network: &mut Network<T>, gradients: &Gradients<T>) -> Result<()> {
         check_same_layouts(network.layouts(), gradients.layouts())?;
         self.open_run(network)?;
-        let Self { descent, settings, run: Some(run), .. } = self else {
+        let Self { engine: Engine::Descent(descent), settings, run: Some(run), .. } = self else {
             unreachable!("a run was just opened")
         };
         descent.apply(
@@ -83,6 +88,9 @@ impl<T: Float> Trainer<'_, T> {
 
     /// Starts a run of single steps, or checks that the one under way can go on.
     fn open_run(&mut self, network: &Network<T>) -> Result<()> {
+        if let Engine::FullBatch(_) = self.engine {
+            return Err(self.engine.refuse("single steps: use `fit` and `resume`"));
+        }
         let settings = &self.settings;
         let needs_fit =
             if !matches!(settings.validation, Validation::None) || settings.patience.is_some() {
@@ -101,8 +109,8 @@ impl<T: Float> Trainer<'_, T> {
             run.latest = None;
             return run.follow(settings, network);
         }
-        check_settings(self.descent.optimizer())?;
-        let mut run = Run::new(network, self.descent.optimizer().slots(), settings.seed);
+        self.engine.check()?;
+        let mut run = Run::new(network, self.engine.slots(), settings.seed);
         run.follow(settings, network)?;
         self.run = Some(run);
         Ok(())

@@ -1,7 +1,13 @@
 //! Derivatives of networks, and the methods that fit them precisely.
 
+#[path = "../support/counting.rs"]
+mod counting;
 #[path = "../support/mod.rs"]
 mod support;
 
 mod derivatives;
+mod fitting;
+mod jacobian_targets;
+mod memory;
 mod pytorch;
+mod resuming;

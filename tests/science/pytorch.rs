@@ -2,6 +2,7 @@
 
 use perceptra::prelude::*;
 
+use crate::jacobian_targets::loss_and_gradient;
 use crate::support::assert_close;
 
 /// Matrices are given column by column.
@@ -17,6 +18,8 @@ struct Case {
     jacobian: Vec<f64>,
     parameter_jacobian: Vec<f64>,
     hessian: Option<Vec<f64>>,
+    jacobian_loss: Option<f64>,
+    jacobian_loss_gradient: Option<Vec<f64>>,
 }
 
 fn cases() -> impl Iterator<Item = (Case, Network<f64>)> {
@@ -56,5 +59,17 @@ fn derivatives_agree() {
             (found, Some(expected)) => assert_close(&found.unwrap(), &expected),
             (found, None) => assert!(matches!(found, Err(Error::NoSecondDerivative { .. }))),
         }
+    }
+}
+
+#[test]
+fn the_loss_on_jacobians_agrees() {
+    for (case, network) in cases().filter(|(case, _)| case.hessian.is_some()) {
+        let unknown = WithMissing(vec![f64::NAN; network.outputs()]);
+        let ones = DMatrix::repeat(network.outputs(), network.inputs(), 1.0);
+        let data = Dataset::from_columns(&case.input, &unknown).unwrap().with_jacobians([ones]);
+        let (loss, gradient) = loss_and_gradient(&network, SumSquaredResiduals, &data.unwrap());
+        assert_close(&[loss], case.jacobian_loss.as_slice());
+        assert_close(&gradient, &case.jacobian_loss_gradient.unwrap());
     }
 }

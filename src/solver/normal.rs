@@ -1,0 +1,81 @@
+//! The normal equations of a least-squares problem, summed block by block.
+
+use alloc::{vec, vec::Vec};
+
+use crate::kernel::buffer::Buffer;
+use crate::kernel::dispatch::Compiled;
+use crate::kernel::element::stride_for;
+use crate::kernel::panel::Panel;
+use crate::kernel::product::{Finish, Product, Start};
+use crate::pass::threads;
+
+/// Columns in a strip: whole register tiles, and whole cache lines.
+const STRIP: usize = 24;
+
+/// The lower triangle of `JᵀJ`, with `Jᵀr` as one more row, for residuals `r` with Jacobian `J`.
+#[derive(Debug)]
+pub(crate) struct NormalEquations {
+    unknowns: usize,
+    /// Each holds some columns, from the diagonal of the first down. Leaving out what lies above
+    /// halves the work, and threads can take a strip each.
+    strips: Vec<Buffer<f64>>,
+    transposed: Buffer<f64>,
+}
+
+impl NormalEquations {
+    pub(super) fn new(unknowns: usize) -> Self {
+        let strip = |first| Buffer::zeros(stride_for::<f64>(unknowns + 1 - first) * STRIP);
+        let strips = (0..unknowns).step_by(STRIP).map(strip).collect();
+        Self { unknowns, strips, transposed: Buffer::default() }
+    }
+
+    pub(super) fn unknowns(&self) -> usize {
+        self.unknowns
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.strips.iter_mut().for_each(|strip| strip.fill(0.0));
+    }
+
+    /// Adds some rows of `[J r]`.
+    pub fn add_rows(&mut self, rows: Panel<'_, f64>) {
+        let (kernel, unknowns, len) = (f64::kernel(), self.unknowns, rows.rows());
+        self.transposed.reserve(stride_for::<f64>(unknowns + 1) * len);
+        kernel.transpose(rows, self.transposed.panel_mut(unknowns + 1, len));
+        let all = self.transposed.panel(unknowns + 1, len);
+        let threads = threads::count_for(unknowns * unknowns * len);
+        let strips = self.strips.iter_mut().enumerate();
+        threads::for_each(strips, &mut vec![(); threads], |(index, strip), ()| {
+            let first = index * STRIP;
+            let a = all.row_range(first..unknowns + 1);
+            let b = all.row_range(first..unknowns.min(first + STRIP));
+            let (start, finish) = (Start::Result, Finish::Store);
+            let sums = strip.panel_mut(a.rows(), b.rows());
+            kernel.multiply(&Product { a, b, transpose_b: true, start, finish }, sums);
+        });
+    }
+
+    /// Adds the term `strength * x²` for one unknown, whose value is `x`.
+    pub fn add_ridge(&mut self, unknown: usize, strength: f64, x: f64) {
+        let (within, rows) = self.locate(unknown);
+        let mut strip = self.strips[unknown / STRIP].panel_mut(rows, STRIP);
+        strip.column(within)[within] += strength;
+        strip.column(within)[rows - 1] += strength * x;
+    }
+
+    /// A column from its diagonal down. It ends with its element of `Jᵀr`.
+    pub(super) fn column(&self, unknown: usize) -> &[f64] {
+        let (within, rows) = self.locate(unknown);
+        &self.strips[unknown / STRIP].panel(rows, STRIP).column(within)[within..]
+    }
+
+    /// `Jᵀr`, which is half the gradient.
+    pub(super) fn right_side(&self) -> impl Iterator<Item = f64> {
+        (0..self.unknowns).map(|unknown| self.column(unknown)[self.unknowns - unknown])
+    }
+
+    /// A column's place in its strip, and the rows of that strip.
+    fn locate(&self, unknown: usize) -> (usize, usize) {
+        (unknown % STRIP, self.unknowns + 1 - unknown / STRIP * STRIP)
+    }
+}

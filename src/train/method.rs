@@ -1,0 +1,181 @@
+//! The choice between gradient descent and the full-batch methods.
+
+use alloc::boxed::Box;
+
+use super::Settings;
+use super::descent::Descent;
+use super::full_batch::FullBatch;
+use super::mini_batch::MiniBatch;
+use super::report::Stop;
+use super::run::Run;
+use super::score::{Scorer, Task, has_dropout};
+use crate::error::{Error, Result};
+use crate::float::Float;
+use crate::kernel::loss::Formula;
+use crate::network::Network;
+use crate::optim::{Optimizer, check_settings};
+use crate::pass::Objective;
+use crate::solver::{Lbfgs, LevenbergMarquardt};
+
+/// How a [`Trainer`](super::Trainer) lowers its loss: by mini-batch descent with any [`Optimizer`],
+/// by [`LevenbergMarquardt`] or by [`Lbfgs`]. The trait is sealed.
+///
+/// The last two use all samples for each step, and take one step in each epoch. They refuse what
+/// only has a meaning for descent: a batch size, shuffling, a schedule, clipping, an L1 penalty,
+/// dropout and single steps.
+pub trait Method<'a> {
+    #[doc(hidden)]
+    fn choice(self) -> Choice<'a>;
+}
+
+pub enum Choice<'a> {
+    Descent(Box<dyn Optimizer + 'a>),
+    FullBatch(Solver),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Solver {
+    LevenbergMarquardt(LevenbergMarquardt),
+    Lbfgs(Lbfgs),
+}
+
+impl<'a, O: Optimizer + 'a> Method<'a> for O {
+    fn choice(self) -> Choice<'a> {
+        Choice::Descent(Box::new(self))
+    }
+}
+
+impl<'a> Method<'a> for LevenbergMarquardt {
+    fn choice(self) -> Choice<'a> {
+        Choice::FullBatch(Solver::LevenbergMarquardt(self))
+    }
+}
+
+impl<'a> Method<'a> for Lbfgs {
+    fn choice(self) -> Choice<'a> {
+        Choice::FullBatch(Solver::Lbfgs(self))
+    }
+}
+
+/// A method at work on one task.
+pub(super) trait Epochs<T: Float> {
+    /// Runs the next epoch, or the rest of one that was cut short.
+    fn next(
+        &mut self,
+        run: &mut Run<T>,
+        network: &mut Network<T>,
+        out_of_time: &dyn Fn() -> bool,
+    ) -> Result<Outcome>;
+
+    /// Scratch that is free between epochs.
+    fn scorer(&mut self) -> &mut Scorer<T>;
+}
+
+/// How an epoch ended.
+pub(super) enum Outcome {
+    /// With its training loss, and with a reason if it must be the last.
+    Finished(f64, Option<Stop>),
+    Unfinished(Stop),
+}
+
+/// A trainer's method, with the scratch that outlives a call.
+#[expect(clippy::large_enum_variant, reason = "a trainer has one, and descent is the hot path")]
+pub(super) enum Engine<'a, T: Float> {
+    Descent(Descent<'a, T>),
+    FullBatch(Solver),
+}
+
+impl<'a, T: Float> Engine<'a, T> {
+    pub fn new(method: impl Method<'a>) -> Self {
+        match method.choice() {
+            Choice::Descent(optimizer) => Self::Descent(Descent::new(optimizer)),
+            Choice::FullBatch(solver) => Self::FullBatch(solver),
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Descent(descent) => descent.optimizer().name(),
+            Self::FullBatch(Solver::LevenbergMarquardt(_)) => "Levenberg-Marquardt",
+            Self::FullBatch(Solver::Lbfgs(_)) => "L-BFGS",
+        }
+    }
+
+    /// The numbers that the run keeps for each parameter.
+    pub fn slots(&self) -> usize {
+        match self {
+            Self::Descent(descent) => descent.optimizer().slots(),
+            Self::FullBatch(_) => 0,
+        }
+    }
+
+    pub fn refuse(&self, with: &'static str) -> Error {
+        Error::Incompatible { what: self.name().into(), with }
+    }
+
+    /// Checks the method's own settings, as far as they do not depend on the task.
+    pub fn check(&self) -> Result<()> {
+        match self {
+            Self::Descent(descent) => check_settings(descent.optimizer()),
+            Self::FullBatch(Solver::LevenbergMarquardt(method)) => method.check(),
+            Self::FullBatch(Solver::Lbfgs(method)) => method.check(),
+        }
+    }
+
+    /// Checks that the method can honour the settings, and minimise this loss for this network.
+    pub fn check_use(
+        &self,
+        settings: &Settings<'_, T>,
+        run: &Run<T>,
+        network: &Network<T>,
+        objective: &Objective<'_>,
+    ) -> Result<()> {
+        let Self::FullBatch(solver) = self else { return Ok(()) };
+        if let Some(setting) = settings.only_for_descent {
+            return Err(self.refuse(setting));
+        }
+        if settings.penalties[0] > 0.0 {
+            return Err(self.refuse("an L1 penalty, which is not smooth"));
+        }
+        if has_dropout(network) {
+            return Err(self.refuse("dropout"));
+        }
+        if let Solver::LevenbergMarquardt(_) = solver {
+            if !matches!(objective.formula, Some(Formula::Squared | Formula::SumOfSquares)) {
+                return Err(objective.refuse(
+                    "Levenberg-Marquardt, which needs squared errors: use L-BFGS (`Lbfgs`)",
+                ));
+            }
+            let (count, limit) =
+                (run.frozen.free_count(network), LevenbergMarquardt::MAX_PARAMETERS);
+            if count > limit {
+                return Err(Error::TooManyParameters { count, limit });
+            }
+        }
+        Ok(())
+    }
+
+    /// The samples in each step, for a task of `samples`.
+    pub fn batch_size(&self, settings: &Settings<'_, T>, samples: usize) -> usize {
+        match self {
+            Self::Descent(_) => settings.batch_size.min(samples),
+            Self::FullBatch(_) => samples,
+        }
+    }
+
+    pub fn start<'r>(
+        &'r mut self,
+        settings: &'r Settings<'r, T>,
+        task: Task<'r, T>,
+        run: &mut Run<T>,
+        network: &Network<T>,
+    ) -> Box<dyn Epochs<T> + 'r> {
+        let batch_size = self.batch_size(settings, task.examples.data.len());
+        match self {
+            Self::Descent(descent) => Box::new(MiniBatch::new(descent, settings, task, batch_size)),
+            Self::FullBatch(solver) => {
+                Box::new(FullBatch::new(*solver, settings.penalties[1], task, run, network))
+            }
+        }
+    }
+}
