@@ -21,7 +21,7 @@ pub struct LeakyRelu {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Sigmoid;
 
-/// The hyperbolic tangent, within 4 ULP.
+/// The hyperbolic tangent, within 6 ULP.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Tanh;
 

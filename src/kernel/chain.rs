@@ -9,7 +9,7 @@ use super::element::{Element, stride_for};
 use super::function::Function;
 use super::panel::{Panel, PanelMut};
 use super::stage::{self, Record, Response, Stage};
-use super::transfer::{Scale, copy_in, scale_inward};
+use super::transfer::{Scale, copy_to, scale_inward};
 use super::vector::{at_least, lanes, load, outlined, read, splat, starts, store, write};
 
 /// Stages whose widths connect, with scratch for one sample.
@@ -51,7 +51,9 @@ pub fn run<'a, S: Simd, T: Element>(
 ) -> &'a [T] {
     let half = chain.scratch.len() / 2;
     let (mut from, mut to) = chain.scratch.split_at_mut(half);
-    copy_in(simd, input, from);
+    assert!(input.len() <= half);
+    // SAFETY: a half is whole lines.
+    unsafe { copy_to(simd, input, from.as_mut_ptr()) };
     if let Some([Some(scale), _]) = scales {
         scale_inward(simd, scale, from, input.len());
     }

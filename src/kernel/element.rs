@@ -14,7 +14,7 @@ pub trait Element: SimdFloatElement + Send + Sync + 'static {
     const INFINITY: Self;
     /// The smallest normal number.
     const SMALLEST: Self;
-    /// Deltas and moments below this are flushed to zero, so that their products with weights
+    /// Deltas and moments are rounded to multiples of this, so that their products with weights
     /// and rates stay clear of the subnormal range, which is slow on many CPUs.
     const TINY: Self;
     /// Stored bits of the significand.

@@ -8,8 +8,8 @@ use super::math;
 use super::panel::{Panel, PanelMut};
 use super::softmax::largest;
 use super::vector::{
-    Vector, at_least, at_most, first_lanes, flush, keep_first, lanes, load, load_partial, outlined,
-    splat, starts, store, store_partial,
+    Vector, coarse_product, first_lanes, keep_first, lanes, load, load_partial, outlined, read,
+    splat, starts, store, store_partial, write,
 };
 
 /// A built-in loss with its parameters.
@@ -89,8 +89,7 @@ fn term<S: Simd, T: Element>(
             residual.simd_eq(zero).select(zero, splat(simd, T::ONE).copysign(residual)),
         ),
         Formula::Huber { delta } => {
-            let delta = splat(simd, T::of(delta));
-            let slope = at_most::<S, T>(at_least::<S, T>(residual, -delta), delta);
+            let slope = math::within::<S, T>(residual, T::of(delta));
             (slope * slope.mul_add(T::of(-0.5), residual), slope)
         }
         Formula::Quantile { level } => {
@@ -118,7 +117,12 @@ fn term<S: Simd, T: Element>(
 /// A sample of no weight has no loss and no gradient, even where its outputs overflow.
 #[inline(always)]
 fn weigh<S: Simd, T: Element>(values: Vector<S, T>, weight: T) -> Vector<S, T> {
-    if weight == T::ZERO { splat(values.token(), T::ZERO) } else { flush(values * weight, T::TINY) }
+    let simd = values.token();
+    if weight == T::ZERO {
+        splat(simd, T::ZERO)
+    } else {
+        coarse_product::<S, T>(values, splat(simd, weight))
+    }
 }
 
 #[inline(always)]
@@ -132,6 +136,34 @@ fn element_wise<S: Simd, T: Element>(simd: S, formula: Formula, scoring: Scoring
     let (rows, zero) = (outputs.rows(), splat(simd, T::ZERO));
     let share =
         if matches!(formula, Formula::SumOfSquares) { T::ONE } else { T::of(1.0 / rows as f64) };
+    if rows == 1 {
+        // The commonest case needs no inner loop and no sum over lanes.
+        assert!(
+            losses.len() <= outputs.columns().min(targets.columns()).min(gradients.columns())
+                && targets.rows() > 0
+                && gradients.rows() > 0
+        );
+        let (first, to) = (first_lanes::<S, T>(simd, 1), gradients.as_mut_ptr());
+        for (column, loss) in losses.iter_mut().enumerate() {
+            // SAFETY: each panel has this column, which is padded.
+            unsafe {
+                let target = read(simd, targets.as_ptr().add(column * targets.stride()));
+                let (value, slope) = term::<S, T>(
+                    formula,
+                    read(simd, outputs.as_ptr().add(column * outputs.stride())),
+                    target,
+                );
+                let weight = splat(simd, *loss);
+                let known = first & target.simd_eq(target) & weight.simd_ne(zero);
+                write::<S, T>(
+                    known.select(coarse_product::<S, T>(slope, weight), zero),
+                    to.add(column * gradients.stride()),
+                );
+                *loss = known.select(value * weight, zero)[0];
+            }
+        }
+        return;
+    }
     for (column, loss) in losses.iter_mut().enumerate() {
         let (outputs, targets) = (outputs.padded_column(column), targets.padded_column(column));
         let (gradients, weight) = (gradients.padded_column(column), *loss * share);

@@ -87,12 +87,35 @@ pub fn exp_m1<S: Simd, T: Element>(x: Vector<S, T>) -> Vector<S, T> {
     p.mul_add(power, power - T::ONE)
 }
 
-/// The hyperbolic tangent, within 4 ULP.
+// tanh(x) ≈ x P(x²) / Q(x²) to 2.4e-8 on ±9.1: a minimax fit of the relative error, by Lawson's
+// reweighted least squares. Lowest power first.
+const TANH_P: [f64; 5] = [1.0, 0.1337750098, 0.003491291936, 2.053411987e-5, 1.324290317e-8];
+const TANH_Q: [f64; 5] = [1.0, 0.4671082125, 0.02586091988, 0.000327842357, 7.732480642e-7];
+
+/// The hyperbolic tangent, within 6 ULP (`f32`) or 4 ULP (`f64`), and never beyond ±1.
 #[inline(always)]
 pub fn tanh<S: Simd, T: Element>(x: Vector<S, T>) -> Vector<S, T> {
-    let doubled = at_most::<S, T>((x + x).abs(), splat(x.token(), T::of(SATURATED)));
+    let simd = x.token();
+    if T::pick(true, false) {
+        // Half the latency of the exponential. Past the fit the ratio rises above 1, and is held there.
+        let x = within::<S, T>(x, T::of(10.0));
+        let square = x.mul_add(x, T::TINY);
+        let (mut p, mut q) = (splat(simd, T::of(TANH_P[4])), splat(simd, T::of(TANH_Q[4])));
+        for power in [3, 2, 1, 0] {
+            (p, q) =
+                (p.mul_add(square, T::of(TANH_P[power])), q.mul_add(square, T::of(TANH_Q[power])));
+        }
+        return within::<S, T>(x * p / q, T::ONE);
+    }
+    let doubled = at_most::<S, T>((x + x).abs(), splat(simd, T::of(SATURATED)));
     let (power, p) = exp_parts::<S, T>(doubled, 1.0);
     (p.mul_add(power, power - T::ONE) / p.mul_add(power, power + T::ONE)).copysign(x)
+}
+
+/// `x` held between `-limit` and `limit`. NaN stays.
+#[inline(always)]
+pub fn within<S: Simd, T: Element>(x: Vector<S, T>, limit: T) -> Vector<S, T> {
+    at_most::<S, T>(at_least::<S, T>(x, splat(x.token(), -limit)), splat(x.token(), limit))
 }
 
 /// `2 atanh(s) = ln((1 + s) / (1 - s))`, by `terms` terms of its series.

@@ -4,8 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::element::Element;
 use super::panel::{Panel, PanelMut};
-use super::product::times;
-use super::vector::{lanes, load};
+use super::vector::{coarse_product, lanes, load};
 
 /// The operands of [`multiply_pairs`]. Both have as many rows as the result.
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +32,7 @@ pub fn multiply_pairs<S: Simd, T: Element>(simd: S, pairs: &Pairs<'_, T>, mut to
         for (to, (one, other)) in
             to.padded_column(column)[..len].chunks_exact_mut(width).zip(factors)
         {
-            let product = times::<S, T>(load(simd, one, 0), load(simd, other, 0));
+            let product = coarse_product::<S, T>(load(simd, one, 0), load(simd, other, 0));
             (if add { product + load(simd, to, 0) } else { product }).store_slice(to);
         }
     }

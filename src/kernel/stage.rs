@@ -11,7 +11,7 @@ use super::function::{Function, activate};
 use super::norm::{Norm, NormRecord, normalise};
 use super::panel::{Panel, PanelMut};
 use super::parameters::{Layout, Parameters, Part};
-use super::product::{Finish, Product, Start, density, multiply};
+use super::product::{Finish, Product, Start, multiply, percent_non_zero};
 use super::softmax::softmax;
 use super::transpose::transpose;
 use super::vector::{lanes, outlined, splat, store};
@@ -202,7 +202,7 @@ pub fn weight_gradient<S: Simd, T: Element>(
     let swap = !layout.transposed
         && long.columns() >= 32
         && short.rows() > 6 * lanes::<S, T>()
-        && density(simd, long) < 0.7 * density(simd, short);
+        && 3 * percent_non_zero(simd, long) < 2 * percent_non_zero(simd, short);
     let mut result = PanelMut::new(gradient, rows, columns.len(), stride);
     let mut sums =
         if swap { PanelMut::packed(spare, columns.len(), rows) } else { result.reborrow() };

@@ -4,8 +4,8 @@ use fearless_simd::prelude::*;
 
 use super::element::Element;
 use super::panel::{Panel, PanelMut};
-use super::product::{Finish, times, where_positive};
-use super::vector::{lanes, load, load_partial, read, splat, starts, store};
+use super::product::{Finish, where_positive};
+use super::vector::{coarse_product, lanes, load, load_partial, read, splat, starts, store};
 
 /// `values = keep * values + add * other`, over whole lines.
 #[inline(always)]
@@ -55,7 +55,7 @@ pub fn finish<S: Simd, T: Element>(simd: S, mut values: PanelMut<'_, T>, finish:
         for at in starts::<S, T>(factors.rows()) {
             let (value, factor) = (load(simd, values, at), load(simd, factors_column, at));
             let value = match finish {
-                Finish::Times(_) => times::<S, T>(value, factor),
+                Finish::Times(_) => coarse_product::<S, T>(value, factor),
                 _ => where_positive::<S, T>(value, factor),
             };
             store::<S, T>(value, values, at);

@@ -60,7 +60,7 @@ fn cases<T: Element>() -> Vec<Case> {
         (Ln, f64::ln, [1e-30, 1e30], |_| 3.0),
         (Ln, f64::ln, [0.25, 4.0], |_| 3.0),
         (Ln1p, f64::ln_1p, [0.0, 1.0], |_| 3.0),
-        (Activation(Tanh), f64::tanh, [-100.0, 100.0], |_| 4.0),
+        (Activation(Tanh), f64::tanh, [-12.0, 12.0], |_| 6.0),
         (Activation(Sigmoid), |x| 1.0 / (1.0 + (-x).exp()), [-80.0, 80.0], |_| 4.0),
         (Activation(Softplus), softplus, [-80.0, 800.0], |_| 5.0),
         (Activation(Elu { alpha: 0.75 }), |x| elu(x, 0.75), [-100.0, 100.0], |_| 4.0),

@@ -86,51 +86,84 @@ pub fn gather<S: Simd, T: Element>(
 ) {
     let rows = to.rows();
     assert!(from.rows() == rows);
-    for position in 0..to.columns() {
-        if let Pick::Listed(list) = pick
-            && let Some(&ahead) = list.get(position + LOOKAHEAD)
-        {
-            from.prefetch_column(ahead as usize);
-        }
-        let (index, column) = (pick.get(position), to.padded_column(position));
-        match from.contiguous_column(index) {
-            Some(values) => copy_in(simd, values, column),
-            None => {
-                for at in starts::<S, T>(rows) {
-                    let values = Vector::<S, T>::from_fn(simd, |lane| {
-                        if at + lane < rows { from.get(at + lane, index) } else { T::ZERO }
-                    });
-                    store::<S, T>(flush(values, T::SMALLEST), column, at);
+    if rows == 0 || to.columns() == 0 {
+        return;
+    }
+    match from.contiguous_column(0) {
+        // The same loop twice, so that the one for narrow samples is compiled without an inner one.
+        Some(_) if rows <= lanes::<S, T>() => gather_contiguous(simd, from, pick, &mut to),
+        Some(_) => gather_contiguous(simd, from, pick, &mut to),
+        None => {
+            for position in 0..to.columns() {
+                let column = to.padded_column(position);
+                column[(rows - 1) / T::LINE * T::LINE..].fill(T::ZERO);
+                for (to, value) in column.iter_mut().zip(from.column(pick.get(position))) {
+                    *to = if -T::SMALLEST < value && value < T::SMALLEST { T::ZERO } else { value };
                 }
             }
         }
-        if let Some(scale) = scale {
-            scale_inward(simd, scale, column, rows);
+    }
+    if let Some(scale) = scale {
+        for position in 0..to.columns() {
+            scale_inward(simd, scale, to.padded_column(position), rows);
+        }
+    }
+}
+
+#[inline(always)]
+fn gather_contiguous<S: Simd, T: Element>(
+    simd: S,
+    from: View<'_, T>,
+    pick: Pick<'_>,
+    to: &mut PanelMut<'_, T>,
+) {
+    let (count, stride, to) = (to.columns(), to.stride(), to.as_mut_ptr());
+    match pick {
+        Pick::From(first) => {
+            let from = from.column_range(first..first + count);
+            for position in 0..count {
+                // SAFETY: the panel's column has the view's rows, padded.
+                unsafe {
+                    copy_to(
+                        simd,
+                        from.contiguous_column(position).unwrap_or_default(),
+                        to.add(position * stride),
+                    )
+                };
+            }
+        }
+        Pick::Listed(list) => {
+            for (position, &index) in list[..count].iter().enumerate() {
+                if let Some(&ahead) = list.get(position + LOOKAHEAD) {
+                    from.prefetch_column(ahead as usize);
+                }
+                // SAFETY: as above.
+                unsafe {
+                    copy_to(
+                        simd,
+                        from.contiguous_column(index as usize).unwrap_or_default(),
+                        to.add(position * stride),
+                    )
+                };
+            }
         }
     }
 }
 
 /// Copies one sample into a padded column. Subnormal values become zero.
+///
+/// # Safety
+/// `to` must have room for `values`, rounded up to whole vectors.
 #[inline(always)]
-pub fn copy_in<S: Simd, T: Element>(simd: S, values: &[T], column: &mut [T]) {
-    let width = lanes::<S, T>();
-    assert!(values.len().next_multiple_of(width) <= column.len());
-    let mut at = 0;
-    // SAFETY: each vector lies within `values`, or is the last and partial, and fits `column`.
+pub unsafe fn copy_to<S: Simd, T: Element>(simd: S, values: &[T], to: *mut T) {
+    let Some(last) = values.len().checked_sub(1) else { return };
+    let last = last / lanes::<S, T>() * lanes::<S, T>();
+    // SAFETY: the caller's promise, and only the last vector can reach past `values`.
     unsafe {
-        while values.len() - at > width {
-            write::<S, T>(
-                flush(read(simd, values.as_ptr().add(at)), T::SMALLEST),
-                column.as_mut_ptr().add(at),
-            );
-            at += width;
+        for at in starts::<S, T>(last) {
+            write::<S, T>(flush::<S, T>(read(simd, values.as_ptr().add(at))), to.add(at));
         }
-        if !values.is_empty() {
-            write::<S, T>(
-                flush(load_partial(simd, values.get_unchecked(at..)), T::SMALLEST),
-                column.as_mut_ptr().add(at),
-            );
-        }
+        write::<S, T>(flush::<S, T>(load_partial(simd, &values[last..])), to.add(last));
     }
 }
 
@@ -142,7 +175,7 @@ pub fn scale_inward<S: Simd, T: Element>(
     rows: usize,
 ) {
     for at in starts::<S, T>(rows) {
-        let inner = flush(scale.inward(simd, load(simd, column, at), at), T::SMALLEST);
+        let inner = flush::<S, T>(scale.inward(simd, load(simd, column, at), at));
         store::<S, T>(keep_first::<S, T>(inner, rows - at), column, at);
     }
 }
@@ -156,6 +189,11 @@ pub fn scatter<S: Simd, T: Element>(
     to: &mut [T],
 ) {
     let rows = from.rows();
+    if rows == 1 && scale.is_none() {
+        return (0..from.columns())
+            .zip(to)
+            .for_each(|(position, to)| *to = from.column(position)[0]);
+    }
     for position in 0..from.columns() {
         let (column, to) = (from.padded_column(position), &mut to[position * rows..][..rows]);
         for at in starts::<S, T>(rows) {

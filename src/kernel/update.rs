@@ -6,7 +6,7 @@
 use fearless_simd::prelude::*;
 
 use super::element::Element;
-use super::vector::{Vector, flush, lanes, outlined, read, splat, write};
+use super::vector::{Vector, coarsener, lanes, outlined, read, splat, write};
 
 /// A built-in update rule with its constants for one step.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,7 +40,7 @@ impl Rule {
 }
 
 /// What surrounds a rule: `g = scale g + l2 w + l1 sign(w)`, then `w = shrink w - rate rule(g)`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Terms {
     pub rate: f64,
     pub scale: f64,
@@ -97,84 +97,119 @@ fn sweep<S: Simd, T: Element>(
 ) -> bool {
     let (len, slots) = (parameters.len(), rule.slots());
     assert!(len.is_multiple_of(T::LINE) && gradients.len() == len && state.len() == len * slots);
-    let zero = splat(simd, T::ZERO);
+    let (zero, width) = (splat(simd, T::ZERO), lanes::<S, T>());
     let [scale, l1, l2, shrink] = [terms.scale, terms.l1, terms.l2, terms.shrink].map(T::of);
     let adjusted = scale != T::ONE || l1 != T::ZERO || l2 != T::ZERO;
-    // Squares of gradients below this would be flushed anyway, after a slow subnormal product.
-    let squarable = T::of(T::pick(3e-16, 1e-146));
+    let decays = adjusted || shrink != T::ONE;
     let (rate, offset) = match rule {
         // m̂ / (√v̂ + ε), with both corrections moved into the constants.
         Rule::Adam { corrections: [first, second], epsilon, .. } => {
-            let root = num_traits::Float::sqrt(second);
+            let root = splat(simd, second).sqrt()[0];
             (T::of(terms.rate * root / first), T::of(epsilon * root))
         }
         Rule::RmsProp { epsilon, .. } => (T::of(terms.rate), T::of(epsilon)),
         _ => (T::of(terms.rate), T::ZERO),
     };
-    let mut sound = zero.is_finite();
-    for vector in 0..len / lanes::<S, T>() {
-        let at = vector * lanes::<S, T>();
+    let (parameters, state) = (parameters.as_mut_ptr(), state.as_mut_ptr());
+    let slot = |at: usize, slot: usize| state.wrapping_add(state_index::<T>(at, slot, slots));
+    macro_rules! gradient {
+        ($at:expr) => {{
+            let (g, w) = (read(simd, gradients.as_ptr().add($at)), read(simd, parameters.add($at)));
+            if adjusted {
+                g.mul_add(
+                    scale,
+                    w.mul_add(l2, w.simd_ne(zero).select(splat(simd, l1).copysign(w), zero)),
+                )
+            } else {
+                g
+            }
+        }};
+    }
+    // Anything that is not finite turns these into NaN. An overflowed square counts, since it
+    // would halt its parameter silently.
+    let (mut value_probe, mut square_probe) = (zero, zero);
+    // The state is moved on some vectors ahead of the parameters. That halves the chain of
+    // dependent operations, so that the CPU can keep its divider busy.
+    let lead = len.min(8 * width);
+    for vector in 0..(len + lead) / width {
+        let ahead = vector * width;
         // SAFETY: the lengths were checked, and a vector never crosses a line.
         unsafe {
-            let slot = state.as_mut_ptr().add(state_index::<T>(at, 0, slots).min(state.len()));
-            let (old, mut g) =
-                (read(simd, parameters.as_ptr().add(at)), read(simd, gradients.as_ptr().add(at)));
-            if adjusted {
-                let lasso = old.simd_eq(zero).select(zero, splat(simd, l1).copysign(old));
-                g = g.mul_add(scale, old.mul_add(l2, lasso));
+            if ahead < len {
+                let g = gradient!(ahead);
+                match rule {
+                    Rule::Descent => {}
+                    Rule::Momentum { momentum, .. } => {
+                        accumulate(simd, slot(ahead, 0), momentum, g, 1.0)
+                    }
+                    Rule::Adam { betas: [first, second], .. } => {
+                        accumulate(simd, slot(ahead, 0), first, g, 1.0 - first);
+                        accumulate_square(simd, slot(ahead, 1), second, g);
+                    }
+                    Rule::RmsProp { alpha, .. } => {
+                        accumulate_square(simd, slot(ahead, 0), alpha, g)
+                    }
+                }
             }
-            // An overflowed square would halt its parameter silently, so it counts as divergence.
-            let mut square = zero;
+            let Some(at) = ahead.checked_sub(lead) else { continue };
             let direction = match rule {
-                Rule::Descent => g,
-                Rule::Momentum { momentum, nesterov } => {
-                    let velocity = flush(read(simd, slot).mul_add(T::of(momentum), g), T::TINY);
-                    write::<S, T>(velocity, slot);
-                    if nesterov { velocity.mul_add(T::of(momentum), g) } else { velocity }
+                Rule::Descent => gradient!(at),
+                Rule::Momentum { nesterov: false, .. } => read(simd, slot(at, 0)),
+                Rule::Momentum { momentum, .. } => {
+                    read(simd, slot(at, 0)).mul_add(T::of(momentum), gradient!(at))
                 }
-                Rule::Adam { betas: [first, second], .. } => {
-                    let mean = flush(
-                        read(simd, slot).mul_add(T::of(first), g * T::of(1.0 - first)),
-                        T::TINY,
-                    );
-                    write::<S, T>(mean, slot);
-                    square = mean_square(simd, flush(g, squarable), second, slot.add(T::LINE));
-                    mean / (square.sqrt() + offset)
-                }
-                Rule::RmsProp { alpha, .. } => {
-                    square = mean_square(simd, flush(g, squarable), alpha, slot);
-                    g / (square.sqrt() + offset)
+                Rule::Adam { .. } | Rule::RmsProp { .. } => {
+                    let square = read(simd, slot(at, slots - 1));
+                    square_probe = square.mul_add(zero, square_probe);
+                    (if slots == 2 { read(simd, slot(at, 0)) } else { gradient!(at) })
+                        / (square.sqrt() + offset)
                 }
             };
-            let mut new = direction.mul_add(-rate, old * shrink);
-            if adjusted || shrink != T::ONE {
-                // Decay alone would take an idle weight into the subnormal range.
-                new = flush(new, T::TINY);
-            }
-            let finite = square.mul_add(zero, new).is_finite();
-            sound &= finite;
-            write::<S, T>(finite.select(new, old), parameters.as_mut_ptr().add(at));
+            let old = read(simd, parameters.add(at));
+            // Decay alone would take an idle weight into the subnormal range.
+            let new = match decays {
+                true => {
+                    direction.mul_add(-rate, old.mul_add(shrink, coarsener::<T>()))
+                        - coarsener::<T>()
+                }
+                false => direction.mul_add(-rate, old),
+            };
+            value_probe = new.mul_add(zero, value_probe);
+            write::<S, T>(new.abs().simd_lt(T::INFINITY).select(new, old), parameters.add(at));
         }
     }
-    sound.all_true()
+    (value_probe + square_probe).simd_eq(zero).all_true()
 }
 
-/// Moves the running mean of `g²` at `slot` on by one step, and returns it.
+/// `*slot = keep * *slot + add * g`, never subnormal.
 ///
 /// # Safety
 /// A whole vector must be readable and writable at `slot`.
 #[inline(always)]
-unsafe fn mean_square<S: Simd, T: Element>(
+unsafe fn accumulate<S: Simd, T: Element>(
     simd: S,
-    g: Vector<S, T>,
-    alpha: f64,
     slot: *mut T,
-) -> Vector<S, T> {
+    keep: f64,
+    g: Vector<S, T>,
+    add: f64,
+) {
+    let added = g.mul_add(T::of(add), coarsener::<T>());
     // SAFETY: the caller's promise.
-    unsafe {
-        let square = read(simd, slot).mul_add(T::of(alpha), g * T::of(1.0 - alpha) * g);
-        let square = square.simd_lt(T::TINY).select(splat(simd, T::ZERO), square);
-        write::<S, T>(square, slot);
-        square
-    }
+    unsafe { write::<S, T>(read(simd, slot).mul_add(T::of(keep), added) - coarsener::<T>(), slot) };
+}
+
+/// Moves the running mean of `g²` at `slot` on. Adding the smallest normal number keeps it normal.
+///
+/// # Safety
+/// As for [`accumulate`].
+#[inline(always)]
+unsafe fn accumulate_square<S: Simd, T: Element>(
+    simd: S,
+    slot: *mut T,
+    keep: f64,
+    g: Vector<S, T>,
+) {
+    let added = (g * T::of(1.0 - keep)).mul_add(g, T::SMALLEST);
+    // SAFETY: the caller's promise.
+    unsafe { write::<S, T>(read(simd, slot).mul_add(T::of(keep), added), slot) };
 }

@@ -66,22 +66,41 @@ pub fn keep_first<S: Simd, T: Element>(vector: Vector<S, T>, count: usize) -> Ve
     first_lanes::<S, T>(simd, count).select(vector, splat(simd, T::ZERO))
 }
 
-/// `vector` with zeros for magnitudes below `limit`. NaN stays.
+/// `vector` with zeros for its subnormal values.
 #[inline(always)]
-pub fn flush<S: Simd, T: Element>(vector: Vector<S, T>, limit: T) -> Vector<S, T> {
-    vector.abs().simd_lt(limit).select(splat(vector.token(), T::ZERO), vector)
+pub fn flush<S: Simd, T: Element>(vector: Vector<S, T>) -> Vector<S, T> {
+    let zero = splat(vector.token(), T::ZERO);
+    let exponent = vector.to_bits() & splat(vector.token(), T::INFINITY).to_bits();
+    exponent.simd_ne(zero.to_bits()).select(vector, zero)
 }
 
-/// The larger of `vector` and `floor`. NaN stays, which `max` does not promise.
+/// A number that, added and then taken away, rounds to a multiple of [`Element::TINY`]. The result
+/// is zero or far from subnormal, and `f32` values above 1e-16 do not change.
+#[inline(always)]
+pub fn coarsener<T: Element>() -> T {
+    T::of(T::TINY.as_double() * 1.5 / T::PRECISION)
+}
+
+/// `a b`, rounded by the [`coarsener`].
+#[inline(always)]
+pub fn coarse_product<S: Simd, T: Element>(a: Vector<S, T>, b: Vector<S, T>) -> Vector<S, T> {
+    a.mul_add(b, coarsener::<T>()) - coarsener::<T>()
+}
+
+/// On x86, `max` and `min` are single instructions that return their second operand if either
+/// is NaN. Elsewhere they promise nothing. The tests check NaN at every level.
+const KEEPS_SECOND: bool = cfg!(target_arch = "x86_64");
+
+/// The larger of `vector` and `floor`. NaN stays.
 #[inline(always)]
 pub fn at_least<S: Simd, T: Element>(vector: Vector<S, T>, floor: Vector<S, T>) -> Vector<S, T> {
-    vector.simd_lt(floor).select(floor, vector)
+    if KEEPS_SECOND { floor.max(vector) } else { vector.simd_lt(floor).select(floor, vector) }
 }
 
 /// The smaller of `vector` and `ceiling`. NaN stays.
 #[inline(always)]
 pub fn at_most<S: Simd, T: Element>(vector: Vector<S, T>, ceiling: Vector<S, T>) -> Vector<S, T> {
-    vector.simd_gt(ceiling).select(ceiling, vector)
+    if KEEPS_SECOND { ceiling.min(vector) } else { vector.simd_gt(ceiling).select(ceiling, vector) }
 }
 
 /// Up to one vector from the start of `values`, filled up with zeros.

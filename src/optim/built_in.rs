@@ -119,13 +119,13 @@ macro_rules! adam_like {
 
 adam_like!(Adam, AdamW);
 
-/// `baseⁿ` by squaring, which is several times quicker than `powf` and stops short of subnormals.
+/// `baseⁿ` by squaring, which is several times quicker than `powf`. Below e⁻⁴⁰ it is zero.
 fn power(mut base: f64, mut n: u64) -> f64 {
+    if n as f64 * (1.0 - base) > 40.0 {
+        return 0.0;
+    }
     let mut result = 1.0;
     while n > 0 {
-        if base < 1e-20 {
-            return 0.0;
-        }
         result *= if n % 2 == 1 { base } else { 1.0 };
         (base, n) = (base * base, n / 2);
     }

@@ -60,7 +60,7 @@ impl<'a, T: Float> Sweep<'a, T> {
         Self { kernel, optimizer, step, rule: optimizer.rule(step.number), terms }
     }
 
-    /// Updates `range` of a layer's buffer, which holds only weights or none. Returns false if a
+    /// Updates `range` of a layer's buffer. Returns false if a
     /// new value was not finite; that parameter keeps its old one.
     pub fn apply(
         &self,
@@ -70,17 +70,34 @@ impl<'a, T: Float> Sweep<'a, T> {
         gradients: &[T],
         state: &mut [T],
     ) -> bool {
-        let terms = if range.start < layout.weights_len() {
-            self.terms
-        } else {
-            Terms { l1: 0.0, l2: 0.0, shrink: 1.0, ..self.terms }
-        };
+        let weights = layout.weights_len() - range.start;
+        let plain = Terms { l1: 0.0, l2: 0.0, shrink: 1.0, ..self.terms };
+        if weights >= range.len() || plain == self.terms {
+            return self.apply_with(&self.terms, layout, range, parameters, gradients, state);
+        }
+        let (parameters, gradients) =
+            (parameters.split_at_mut(weights), gradients.split_at(weights));
+        let (state, at) =
+            (state.split_at_mut(weights * self.optimizer.slots()), layout.weights_len());
+        self.apply_with(&self.terms, layout, range.start..at, parameters.0, gradients.0, state.0)
+            & self.apply_with(&plain, layout, at..range.end, parameters.1, gradients.1, state.1)
+    }
+
+    fn apply_with(
+        &self,
+        terms: &Terms,
+        layout: &Layout,
+        range: Range<usize>,
+        parameters: &mut [T],
+        gradients: &[T],
+        state: &mut [T],
+    ) -> bool {
         if let Some(rule) = &self.rule {
-            return self.kernel.update(rule, &terms, parameters, gradients, state);
+            return self.kernel.update(rule, terms, parameters, gradients, state);
         }
         let runs =
             layout.runs(range.clone()).map(|run| run.start - range.start..run.end - range.start);
-        self.apply_custom(&terms, runs, parameters, gradients, state)
+        self.apply_custom(terms, runs, parameters, gradients, state)
     }
 
     fn apply_custom(

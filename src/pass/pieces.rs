@@ -5,7 +5,7 @@ use core::{mem, ops::Range};
 use crate::float::Float;
 use crate::kernel::parameters::{Layout, Parameters};
 
-/// Some whole columns of a layer's weights, or all its vectors.
+/// Some whole columns of a layer's weights. The last piece also has its vectors.
 pub(crate) struct Piece<'a, T> {
     pub layer: usize,
     pub layout: Layout,
@@ -14,12 +14,6 @@ pub(crate) struct Piece<'a, T> {
     pub values: &'a mut [T],
     /// The optimiser's state for `values`.
     pub state: &'a mut [T],
-}
-
-impl<T> Piece<'_, T> {
-    pub fn holds_weights(&self) -> bool {
-        self.range.start < self.layout.weights_len()
-    }
 }
 
 /// The pieces of one layer.
@@ -71,8 +65,8 @@ impl<'a, T: Float> Iterator for Pieces<'a, T> {
 
     fn next(&mut self) -> Option<Piece<'a, T>> {
         let Range { start, end } = self.rest.range;
-        let at = if self.rest.holds_weights() {
-            (start + self.step).min(self.rest.layout.weights_len())
+        let at = if start + self.step < self.rest.layout.weights_len() {
+            start + self.step
         } else {
             end
         };
@@ -84,11 +78,6 @@ impl<'a, T: Float> DoubleEndedIterator for Pieces<'a, T> {
     fn next_back(&mut self) -> Option<Piece<'a, T>> {
         let (Range { start, end }, weights_len) =
             (self.rest.range.clone(), self.rest.layout.weights_len());
-        (start < end).then(|| {
-            self.cut(
-                if end > weights_len { weights_len } else { (end - 1) / self.step * self.step },
-                false,
-            )
-        })
+        (start < end).then(|| self.cut((end.min(weights_len) - 1) / self.step * self.step, false))
     }
 }

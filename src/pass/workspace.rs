@@ -214,21 +214,18 @@ impl<T: Float> Workspace<T> {
         scratch: &mut GradientScratch<T>,
     ) {
         let layout = &self.shape[layer].0;
-        if range.start < layout.weights_len() {
-            let columns = range.start / layout.stride()..range.end / layout.stride();
-            scratch.spare.reserve(spare_len::<T>(layout));
-            let evidence = LayerEvidence { blocks: self.blocks(), layer };
-            return self.kernel.weight_gradient(
-                layout,
-                columns,
-                &evidence,
-                gradient,
-                &mut scratch.spare,
-            );
+        let weights_end = range.end.min(layout.weights_len());
+        let (by_weights, by_vectors) = gradient.split_at_mut(weights_end - range.start);
+        let columns = range.start / layout.stride()..weights_end / layout.stride();
+        scratch.spare.reserve(spare_len::<T>(layout));
+        let evidence = LayerEvidence { blocks: self.blocks(), layer };
+        self.kernel.weight_gradient(layout, columns, &evidence, by_weights, &mut scratch.spare);
+        if by_vectors.is_empty() {
+            return;
         }
-        gradient.fill(T::ZERO);
+        by_vectors.fill(T::ZERO);
         for part in layout.parts() {
-            let totals = &mut gradient[layout.range(part).start - range.start..];
+            let totals = &mut by_vectors[layout.range(part).start - weights_end..];
             for block in self.blocks() {
                 let values = &block.levels[layer + 1];
                 let (terms, factors) = match (part, &values.norm) {

@@ -9,7 +9,7 @@ use super::{Job, even_runs};
 use crate::kernel::element::Element;
 use crate::kernel::vector::{lanes, outlined, read, registers, splat};
 
-pub const MAX_VECTORS: usize = 4;
+const MAX_VECTORS: usize = 4;
 const MAX_COLUMNS: usize = 6;
 
 /// Terms added in one go: a strip of `A` then stays in L1 while the columns pass over it.
@@ -60,8 +60,10 @@ unsafe fn strip<S: Simd, T: Element, const V: usize>(simd: S, job: &Job<'_, T>, 
                 let left = job.columns - column;
                 // SAFETY: the caller's promise, and `column` is within the job.
                 column += unsafe {
-                    // Seven or eight columns go as two tiles of four, which leaves no thin tile.
-                    if const { fits::<S>(V, 6) } && (left > 8 || left == 5 || left == 6) {
+                    if const { V <= 2 && fits::<S>(V, 8) } && left > 6 {
+                        tile::<S, T, V, 8>(simd, job, row, column)
+                    // Otherwise seven or eight columns go as two tiles of four, so that none is thin.
+                    } else if const { fits::<S>(V, 6) } && (left > 8 || left == 5 || left == 6) {
                         tile::<S, T, V, 6>(simd, job, row, column)
                     } else if const { fits::<S>(V, 4) } && left > 2 {
                         tile::<S, T, V, 4>(simd, job, row, column)

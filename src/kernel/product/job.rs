@@ -4,10 +4,10 @@ use core::{marker::PhantomData, ptr};
 
 use fearless_simd::prelude::*;
 
-use super::{Finish, Product, Start, times, vectors_in, where_positive};
+use super::{Finish, Product, Start, vectors_in, where_positive};
 use crate::kernel::element::{Element, padded};
 use crate::kernel::panel::PanelMut;
-use crate::kernel::vector::{Vector, at_least, lanes, read, splat, write};
+use crate::kernel::vector::{Vector, at_least, coarse_product, lanes, read, splat, write};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Ending {
@@ -168,7 +168,9 @@ impl<'a, T: Element> Job<'a, T> {
             Ending::WherePositive => {
                 store_each!(|sum, gate| where_positive::<S, T>(sum, read(simd, gate)))
             }
-            Ending::Times => store_each!(|sum, slope| times::<S, T>(sum, read(simd, slope))),
+            Ending::Times => {
+                store_each!(|sum, slope| coarse_product::<S, T>(sum, read(simd, slope)))
+            }
         }
     }
 }

@@ -11,7 +11,7 @@ use fearless_simd::prelude::*;
 
 use super::element::Element;
 use super::panel::{Panel, PanelMut};
-use super::vector::{Vector, flush, lanes, load, splat, starts};
+use super::vector::{Vector, lanes, load, outlined, splat, starts};
 use job::Job;
 
 /// What each column of the result starts from.
@@ -37,12 +37,7 @@ pub enum Finish<'a, T> {
 
 #[inline(always)]
 pub fn where_positive<S: Simd, T: Element>(sum: Vector<S, T>, gate: Vector<S, T>) -> Vector<S, T> {
-    gate.simd_le(T::ZERO).select(splat(sum.token(), T::ZERO), sum)
-}
-
-#[inline(always)]
-pub fn times<S: Simd, T: Element>(sum: Vector<S, T>, slope: Vector<S, T>) -> Vector<S, T> {
-    flush(sum * slope, T::TINY)
+    gate.simd_gt(T::ZERO).select(sum, splat(sum.token(), T::ZERO))
 }
 
 /// The operands of a product.
@@ -58,43 +53,40 @@ pub struct Product<'a, T> {
 
 #[inline(always)]
 pub fn multiply<S: Simd, T: Element>(simd: S, product: &Product<'_, T>, mut c: PanelMut<'_, T>) {
-    let job = Job::new::<S>(product, &mut c);
-    if job.columns == 0 || job.vectors == 0 {
-        return;
-    }
-    if skipping_pays(simd, &job, product.b) {
-        sparse::run(simd, &job);
-    } else {
-        dense::run(simd, &job);
-    }
+    let c = &mut c;
+    outlined(
+        simd,
+        #[inline(always)]
+        move || {
+            let job = Job::new::<S>(product, c);
+            if job.columns == 0 || job.vectors == 0 {
+                return;
+            }
+            let lone = job.columns == 1 && !product.transpose_b;
+            let limit = sparse::break_even(job.vectors, job.depth, lone);
+            if limit == 0 || (limit < 100 && percent_non_zero(simd, product.b) >= limit) {
+                dense::run(simd, &job);
+            } else if lone {
+                sparse::run_lone(simd, &job);
+            } else {
+                sparse::run(simd, &job);
+            }
+        },
+    );
 }
 
+/// An estimate from a few columns. It only ever chooses between paths that give the same result.
 #[inline(always)]
-fn skipping_pays<S: Simd, T: Element>(simd: S, job: &Job<'_, T>, b: Panel<'_, T>) -> bool {
-    if job.depth < sparse::MIN_DEPTH {
-        return false;
-    }
-    if job.columns == 1 {
-        // One column fills too little of a dense tile to hide the latency of a long one.
-        return job.vectors > dense::MAX_VECTORS || (job.depth >= 64 && density(simd, b) < 0.65);
-    }
-    let limit = sparse::break_even(job.vectors, job.depth);
-    limit > 0.0 && density(simd, b) < limit
-}
-
-/// The share of non-zeros, estimated from a few columns. It only ever chooses between paths that
-/// give the same result.
-#[inline(always)]
-pub fn density<S: Simd, T: Element>(simd: S, panel: Panel<'_, T>) -> f32 {
+pub fn percent_non_zero<S: Simd, T: Element>(simd: S, panel: Panel<'_, T>) -> usize {
     let sampled = (panel.columns() / 16).clamp(1, 4);
     let mut count = 0;
     for sample in 0..sampled {
         let column = panel.padded_column(sample * (panel.columns() / 4));
         for at in starts::<S, T>(panel.rows()) {
-            count += load(simd, column, at).simd_ne(T::ZERO).to_bitmask().count_ones();
+            count += load(simd, column, at).simd_ne(T::ZERO).to_bitmask().count_ones() as usize;
         }
     }
-    count as f32 / (sampled * panel.rows()) as f32
+    count.saturating_mul(100) / (sampled * panel.rows())
 }
 
 /// Splits `total` into `parts` runs whose lengths differ by at most one, as `(start, len)`.

@@ -10,91 +10,120 @@ use super::{Job, even_runs};
 use crate::kernel::element::Element;
 use crate::kernel::vector::{Vector, lanes, outlined, read, splat};
 
-/// With fewer terms, finding the zeros costs more than skipping them saves.
-pub const MIN_DEPTH: usize = 16;
-
 const MAX_DEPTH: usize = u64::BITS as usize;
 const USUAL_VECTORS: usize = 8;
 
 /// Columns whose masks are held at once.
 const MAX_COLUMNS: usize = 256;
 
-/// The density of `B` below which this path beats the dense tile, from their cycles per term.
+/// The percentage of non-zeros in `B` below which this path beats the dense tile, as measured.
 #[inline(always)]
-pub fn break_even(vectors: usize, depth: usize) -> f32 {
-    let vectors = vectors.min(USUAL_VECTORS) as f32;
-    let (dense, per_non_zero) = (0.5 * vectors, (0.6 * vectors).max(3.0));
-    let per_column = 40.0 / depth.min(MAX_DEPTH) as f32;
-    (dense - per_column) / per_non_zero
+pub fn break_even(vectors: usize, depth: usize, lone: bool) -> usize {
+    match (vectors, depth) {
+        // One column fills too little of a dense tile to hide the latency of a tall result.
+        (5.., 16..) if lone => 100,
+        (_, 64..) if lone => 65,
+        // With few terms, finding the zeros costs more than skipping them saves.
+        (_, ..24) | (1, ..64) => 0,
+        (1, _) => 6,
+        (2, _) => 20,
+        (3, _) | (_, ..48) => 35,
+        _ => 65,
+    }
+}
+
+/// Runs `$work` for each strip of the job, with `$row` its first row and `$height` its vectors.
+macro_rules! for_each_strip {
+    ($job:expr, |$row:ident, $height:ident| $work:expr) => {
+        for_each_strip!($job, |$row, $height| $work, 1 2 3 4 5 6 7 8 9 10 11)
+    };
+    ($job:expr, |$row:ident, $height:ident| $work:expr, $($vectors:literal)*) => {
+        let strips = (($job.vectors + USUAL_VECTORS / 2) / USUAL_VECTORS).max(1);
+        for (first, vectors) in even_runs($job.vectors, strips) {
+            let $row = first * lanes::<S, T>();
+            match vectors {
+                $($vectors => {
+                    const $height: usize = $vectors;
+                    $work
+                })*
+                _ => unreachable!("strips are under 1.5 times the usual height"),
+            }
+        }
+    };
+}
+
+/// For one column of adjacent terms, whose sums stay in registers throughout.
+#[inline(always)]
+pub fn run_lone<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
+    assert!(job.columns == 1 && job.b_depth_step == 1);
+    for_each_strip!(job, |row, V| outlined(
+        simd,
+        #[inline(always)]
+        move || {
+            // SAFETY: the strip's rows and the marked terms are within the job.
+            unsafe {
+                let [mut sums] = job.begin::<S, V, 1>(simd, row, [0]);
+                for block in 0..job.depth.div_ceil(MAX_DEPTH) {
+                    let first = block * MAX_DEPTH;
+                    let job = &job.terms(first, MAX_DEPTH.min(job.depth - first));
+                    let mut left = mask_down_column(simd, job, 0);
+                    while left != 0 {
+                        add_term(simd, job, row, 0, &mut left, &mut sums);
+                    }
+                }
+                job.end(simd, row, [0], [sums]);
+            }
+        }
+    ));
 }
 
 #[inline(always)]
 pub fn run<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
-    // A short array for few columns, because it has to be zeroed.
-    if job.columns <= 16 {
-        run_with_masks::<S, T, 16>(simd, job);
-    } else {
-        run_with_masks::<S, T, MAX_COLUMNS>(simd, job);
-    }
-}
-
-#[inline(always)]
-fn run_with_masks<S: Simd, T: Element, const N: usize>(simd: S, job: &Job<'_, T>) {
-    let strips = ((job.vectors + USUAL_VECTORS / 2) / USUAL_VECTORS).max(1);
-    let mut masks = [0; N];
-    for column in (0..job.columns).step_by(N) {
-        let masks = &mut masks[..N.min(job.columns - column)];
-        for first in (0..job.depth).step_by(MAX_DEPTH) {
-            let job = &job.terms(first, MAX_DEPTH.min(job.depth - first));
-            // SAFETY: the columns, and each strip's rows, are within the job. The masks have no
-            // bit at or past its depth.
-            unsafe {
-                if job.b_depth_step == 1 {
-                    masks_down_columns(simd, job, column, masks);
-                } else {
-                    masks_across_columns(simd, job, column, masks);
-                }
-                for (first, vectors) in even_runs(job.vectors, strips) {
-                    let row = first * lanes::<S, T>();
-                    macro_rules! strip_of {
-                        ($($height:literal)*) => {
-                            match vectors {
-                                $($height => strip::<S, T, $height>(simd, job, row, column, masks),)*
-                                _ => unreachable!("strips are under 1.5 times the usual height"),
+    outlined(
+        simd,
+        #[inline(always)]
+        move || {
+            let mut masks = [0; MAX_COLUMNS];
+            for column in (0..job.columns).step_by(MAX_COLUMNS) {
+                let masks = &mut masks[..MAX_COLUMNS.min(job.columns - column)];
+                for first in (0..job.depth).step_by(MAX_DEPTH) {
+                    let job = &job.terms(first, MAX_DEPTH.min(job.depth - first));
+                    // SAFETY: the columns, and each strip's rows, are within the job. The masks have
+                    // no bit at or past its depth.
+                    unsafe {
+                        if job.b_depth_step == 1 {
+                            for (column, mask) in (column..).zip(&mut *masks) {
+                                *mask = mask_down_column(simd, job, column);
                             }
-                        };
+                        } else {
+                            masks_across_columns(simd, job, column, masks);
+                        }
+                        for_each_strip!(job, |row, V| strip::<S, T, V>(
+                            simd, job, row, column, masks
+                        ));
                     }
-                    strip_of!(1 2 3 4 5 6 7 8 9 10 11);
                 }
             }
-        }
-    }
+        },
+    );
 }
 
-/// Marks the non-zero terms of each column, where a column's terms are adjacent.
+/// Marks the non-zero terms of a column whose terms are adjacent.
 ///
 /// # Safety
-/// The columns from `first` on must lie within the job, and its terms start on a line.
+/// The column must lie within the job, whose terms start on a line.
 #[inline(always)]
-unsafe fn masks_down_columns<S: Simd, T: Element>(
-    simd: S,
-    job: &Job<'_, T>,
-    first: usize,
-    masks: &mut [u64],
-) {
-    let in_range = u64::MAX >> (MAX_DEPTH - job.depth);
-    for (column, mask) in (first..).zip(masks) {
-        let terms = job.b.wrapping_add(column * job.b_column_step);
-        let mut bits = 0;
-        for vector in 0..MAX_DEPTH / lanes::<S, T>() {
-            let at = vector * lanes::<S, T>();
-            if at < job.depth {
-                // SAFETY: the vector starts within the column, which is padded.
-                bits |= unsafe { read(simd, terms.add(at)) }.simd_ne(T::ZERO).to_bitmask() << at;
-            }
+unsafe fn mask_down_column<S: Simd, T: Element>(simd: S, job: &Job<'_, T>, column: usize) -> u64 {
+    let terms = job.b.wrapping_add(column * job.b_column_step);
+    let mut bits = 0;
+    for vector in 0..MAX_DEPTH / lanes::<S, T>() {
+        let at = vector * lanes::<S, T>();
+        if at < job.depth {
+            // SAFETY: the vector starts within the column, which is padded.
+            bits |= unsafe { read(simd, terms.add(at)) }.simd_ne(T::ZERO).to_bitmask() << at;
         }
-        *mask = bits & in_range;
     }
+    bits & (u64::MAX >> (MAX_DEPTH - job.depth))
 }
 
 /// The same where `B` is transposed: each lane gathers the bits of one column.
@@ -149,26 +178,65 @@ unsafe fn strip<S: Simd, T: Element, const V: usize>(
         #[inline(always)]
         move || {
             let job = &{ *job };
-            for (column, &mask) in (first..).zip(masks) {
-                // SAFETY: the caller's promise.
-                unsafe {
-                    let (a, b) =
-                        (job.a.add(row), job.b.add(column.wrapping_mul(job.b_column_step)));
+            let mut done = 0;
+            // SAFETY: the caller's promise.
+            unsafe {
+                // A short strip takes two columns side by side, to have enough sums in flight.
+                while const { 4 * V < 3 * USUAL_VECTORS } && done + 1 < masks.len() {
+                    let (columns, [mut one, mut other]) =
+                        ([first + done, first + done + 1], [masks[done], masks[done + 1]]);
+                    let mut sums = job.begin::<S, V, 2>(simd, row, columns);
+                    for _ in 0..one.count_ones().min(other.count_ones()) {
+                        add_term(simd, job, row, columns[0], &mut one, &mut sums[0]);
+                        add_term(simd, job, row, columns[1], &mut other, &mut sums[1]);
+                    }
+                    while one != 0 {
+                        add_term(simd, job, row, columns[0], &mut one, &mut sums[0]);
+                    }
+                    while other != 0 {
+                        add_term(simd, job, row, columns[1], &mut other, &mut sums[1]);
+                    }
+                    job.end(simd, row, columns, sums);
+                    done += 2;
+                }
+                for (column, mut left) in (first + done..).zip(masks[done..].iter().copied()) {
                     let [mut sums] = job.begin::<S, V, 1>(simd, row, [column]);
-                    let mut left = mask;
                     while left != 0 {
-                        let term = left.trailing_zeros() as usize;
-                        left &= left.wrapping_sub(1);
-                        let factor = splat(simd, *b.add(term.wrapping_mul(job.b_depth_step)));
-                        let weights = a.add(term.wrapping_mul(job.a_step));
-                        for v in 0..V {
-                            sums[v] = read(simd, weights.add(v * lanes::<S, T>()))
-                                .mul_add(factor, sums[v]);
-                        }
+                        add_term(simd, job, row, column, &mut left, &mut sums);
                     }
                     job.end(simd, row, [column], [sums]);
                 }
             }
         },
     );
+}
+
+/// Adds the first term marked in `left` to `sums`, and unmarks it.
+///
+/// # Safety
+/// There must be such a term. It, the column and `V` vectors from `row` on must lie within the job.
+#[inline(always)]
+unsafe fn add_term<S: Simd, T: Element, const V: usize>(
+    simd: S,
+    job: &Job<'_, T>,
+    row: usize,
+    column: usize,
+    left: &mut u64,
+    sums: &mut [Vector<S, T>; V],
+) {
+    let term = left.trailing_zeros() as usize;
+    *left &= left.wrapping_sub(1);
+    // SAFETY: the caller's promise.
+    unsafe {
+        let factor = splat(
+            simd,
+            *job.b
+                .add(column.wrapping_mul(job.b_column_step))
+                .add(term.wrapping_mul(job.b_depth_step)),
+        );
+        let weights = job.a.add(row).add(term.wrapping_mul(job.a_step));
+        for v in 0..V {
+            sums[v] = read(simd, weights.add(v * lanes::<S, T>())).mul_add(factor, sums[v]);
+        }
+    }
 }
