@@ -1,4 +1,4 @@
-//! SIMD arithmetic over padded columns. It knows nothing of networks, datasets or threads.
+//! SIMD arithmetic over padded columns. It knows nothing of networks or datasets.
 //!
 //! Each routine is written once, generic over the number type and the SIMD level. Everything that
 //! touches vectors is inlined into a function that has the level's instructions enabled; a closure
@@ -31,6 +31,8 @@ pub mod view;
 pub mod buffer;
 #[cfg(feature = "alloc")]
 pub mod chain;
+#[cfg(feature = "threads")]
+pub mod crew;
 #[cfg(feature = "alloc")]
 pub mod dispatch;
 #[cfg(feature = "alloc")]

@@ -33,44 +33,28 @@ pub(crate) fn for_each<Task, Scratch: Send>(
     tasks.for_each(|task| work(task, &mut scratch[0]));
 }
 
-/// The caller works too, rather than sleeping until the pool is done: waking a thread takes as
-/// long as a small batch does.
 #[cfg(feature = "threads")]
 fn share<Task, Scratch: Send>(
     tasks: impl DoubleEndedIterator<Item = Task> + Send,
     scratch: &mut [Scratch],
     work: impl Fn(Task, &mut Scratch) + Sync,
 ) {
-    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-    use std::sync::{Mutex, PoisonError};
-    use std::time::{Duration, Instant};
+    use std::sync::{Mutex, MutexGuard, PoisonError};
 
-    const PATIENCE: Duration = Duration::from_micros(500);
-
-    let (tasks, unfinished) = (Mutex::new(tasks), AtomicUsize::new(scratch.len()));
+    fn lock<V>(shared: &Mutex<V>) -> MutexGuard<'_, V> {
+        shared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+    let Some((own, others)) = scratch.split_first_mut() else { return };
+    let (helpers, seats, tasks) = (others.len(), Mutex::new((1..).zip(others)), Mutex::new(tasks));
     // Threads take from opposite ends, so each tends to get the same tasks, already in its cache.
-    let drain = |thread: usize, scratch: &mut Scratch| {
-        let next = || {
-            let mut tasks = tasks.lock().unwrap_or_else(PoisonError::into_inner);
-            if thread.is_multiple_of(2) { tasks.next() } else { tasks.next_back() }
-        };
-        while let Some(task) = next() {
-            work(task, scratch);
-        }
-        unfinished.fetch_sub(1, Relaxed);
+    let drain = |(seat, scratch): (usize, &mut Scratch)| {
+        let next =
+            || if seat.is_multiple_of(2) { lock(&tasks).next() } else { lock(&tasks).next_back() };
+        core::iter::from_fn(next).for_each(|task| work(task, scratch));
     };
-    rayon::in_place_scope(|scope| {
-        let (own, others) = scratch.split_at_mut(1);
-        for (thread, scratch) in (1..).zip(others) {
-            scope.spawn(move |_| drain(thread, scratch));
-        }
-        drain(0, &mut own[0]);
-        // The scope would put a thread from outside the pool to sleep at once.
-        if rayon::current_thread_index().is_none() {
-            let start = Instant::now();
-            while unfinished.load(Relaxed) > 0 && start.elapsed() < PATIENCE {
-                std::thread::yield_now();
-            }
-        }
-    });
+    let help = || {
+        let seat = lock(&seats).next();
+        seat.into_iter().for_each(drain);
+    };
+    crate::kernel::crew::with_help(helpers, &help, || drain((0, own)));
 }

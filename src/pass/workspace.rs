@@ -13,7 +13,7 @@ use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::kernel::dispatch::Kernel;
 use crate::kernel::element::stride_for;
-use crate::kernel::panel::Panel;
+use crate::kernel::panel::{Panel, PanelMut};
 use crate::kernel::parameters::{Layout, Part};
 use crate::kernel::stage::{Evidence, GRADIENT_COLUMNS, spare_len};
 use crate::network::{Gradients, Network};
@@ -118,8 +118,15 @@ impl<T: Float> Workspace<T> {
                 let (rows, columns) = (layer.inputs(), layer.outputs());
                 let transposed = transposed
                     .get_or_insert_with(|| Buffer::zeros(stride_for::<T>(rows) * columns));
-                self.kernel
-                    .transpose(layer.parameters().panel(), transposed.panel_mut(rows, columns));
+                let (weights, band) = (
+                    layer.parameters().panel(),
+                    columns.div_ceil(threads).next_multiple_of(T::LINE),
+                );
+                let bands = transposed.chunks_mut(band * stride_for::<T>(rows)).enumerate();
+                threads::for_each(bands, &mut alloc::vec![(); threads], |(index, to), ()| {
+                    let from = weights.row_range(index * band..columns.min((index + 1) * band));
+                    self.kernel.transpose(from, PanelMut::packed(to, rows, from.rows()));
+                });
             }
         }
         let context = Context {

@@ -8,6 +8,7 @@ use fearless_simd::prelude::*;
 use super::{Job, even_runs};
 use crate::kernel::element::Element;
 use crate::kernel::vector::{lanes, outlined, read, registers, splat};
+use crate::kernel::view::prefetch;
 
 const MAX_VECTORS: usize = 4;
 const MAX_COLUMNS: usize = 6;
@@ -55,65 +56,75 @@ unsafe fn strip<S: Simd, T: Element, const V: usize>(simd: S, job: &Job<'_, T>, 
         #[inline(always)]
         move || {
             let job = &{ *job };
-            let mut column = 0;
+            // Each tile fetches one line for each term of the strip that comes next.
+            let below = row + V * lanes::<S, T>();
+            let next = job.a.wrapping_add(if below < job.vectors * lanes::<S, T>() {
+                below
+            } else {
+                job.depth * job.a_step
+            });
+            let (mut column, mut ahead) = (0, next);
             while column < job.columns {
                 let left = job.columns - column;
                 // SAFETY: the caller's promise, and `column` is within the job.
                 column += unsafe {
-                    if const { V <= 2 && fits::<S>(V, 8) } && left > 6 {
-                        tile::<S, T, V, 8>(simd, job, row, column)
-                    // Otherwise seven or eight columns go as two tiles of four, so that none is thin.
-                    } else if const { fits::<S>(V, 6) } && (left > 8 || left == 5 || left == 6) {
-                        tile::<S, T, V, 6>(simd, job, row, column)
-                    } else if const { fits::<S>(V, 4) } && left > 2 {
-                        tile::<S, T, V, 4>(simd, job, row, column)
-                    } else if left > 1 {
-                        tile::<S, T, V, 2>(simd, job, row, column)
-                    } else {
-                        tile::<S, T, V, 1>(simd, job, row, column)
+                    macro_rules! widest_of {
+                        ($($columns:literal if $wanted:expr),*) => {
+                            $(if const { fits::<S>(V, $columns) && ($columns <= MAX_COLUMNS || V <= 2) } && $wanted {
+                                tile::<S, T, V, $columns>(simd, job, row, column, ahead)
+                            } else)* {
+                                tile::<S, T, V, 1>(simd, job, row, column, ahead)
+                            }
+                        };
                     }
+                    // A wide tile is passed over if it would leave a thin one behind.
+                    widest_of!(8 if left == 8 || left > 10, 6 if left == 6 || left > 8, 5 if left == 5, 4 if left > 3, 3 if left > 2, 2 if left > 1)
+                };
+                ahead = if ahead.wrapping_add(T::LINE) < next.wrapping_add(V * lanes::<S, T>()) {
+                    ahead.wrapping_add(T::LINE)
+                } else {
+                    next
                 };
             }
         },
     );
 }
 
-/// Computes up to `C` columns from `first` on, and returns `C`.
+/// Computes `C` columns from `column` on, and returns `C`.
 ///
 /// # Safety
-/// `V` vectors from `row` on, and column `first`, must lie within the job.
+/// These columns, and `V` vectors from `row` on, must lie within the job.
 #[inline(always)]
 unsafe fn tile<S: Simd, T: Element, const V: usize, const C: usize>(
     simd: S,
     job: &Job<'_, T>,
     row: usize,
-    first: usize,
+    column: usize,
+    mut ahead: *const T,
 ) -> usize {
-    // A tile that overhangs computes the last column twice.
-    let (mut columns, mut b) = ([0; C], [job.b; C]);
-    for c in 0..C {
-        columns[c] = first.wrapping_add(c).min(job.columns.wrapping_sub(1));
-        b[c] = job.b.wrapping_add(columns[c].wrapping_mul(job.b_column_step));
-    }
     // SAFETY: rows, columns and terms are all within the job.
     unsafe {
-        let mut sums = job.begin::<S, V, C>(simd, row, columns);
-        let (mut a, mut term) = (job.a.add(row), 0_usize);
+        let mut sums = job.begin::<S, V, C>(simd, row, column);
+        let (mut a, mut b) = (job.a.add(row), job.b.add(column.wrapping_mul(job.b_column_step)));
         for _ in 0..job.depth {
             let mut weights = [splat(simd, T::ZERO); V];
             for v in 0..V {
                 weights[v] = read(simd, a.add(v * lanes::<S, T>()));
             }
             for c in 0..C {
-                let factor = splat(simd, *b[c].add(term));
+                let factor = splat(simd, *b.add(c.wrapping_mul(job.b_column_step)));
                 for v in 0..V {
                     sums[c][v] = weights[v].mul_add(factor, sums[c][v]);
                 }
             }
             a = a.wrapping_add(job.a_step);
-            term = term.wrapping_add(job.b_depth_step);
+            b = b.wrapping_add(job.b_depth_step);
+            if const { V > 1 && C >= 4 } {
+                prefetch(ahead);
+                ahead = ahead.wrapping_add(job.a_step);
+            }
         }
-        job.end(simd, row, columns, sums);
+        job.end(simd, row, column, sums);
     }
     C
 }

@@ -108,7 +108,7 @@ impl<'a, T: Element> Job<'a, T> {
         }
     }
 
-    /// The sums that `C` columns start from, for `V` vectors from `row` on.
+    /// The sums that `V` vectors from `row` on start from, in `C` columns from `column` on.
     ///
     /// # Safety
     /// The rows and columns must lie within the job.
@@ -117,14 +117,14 @@ impl<'a, T: Element> Job<'a, T> {
         &self,
         simd: S,
         row: usize,
-        columns: [usize; C],
+        column: usize,
     ) -> [[Vector<S, T>; V]; C] {
         let mut sums = [[splat(simd, T::ZERO); V]; C];
         if !self.start.is_null() {
             for c in 0..C {
                 let first = self
                     .start
-                    .wrapping_add(columns[c].wrapping_mul(self.start_step))
+                    .wrapping_add(column.wrapping_add(c).wrapping_mul(self.start_step))
                     .wrapping_add(row);
                 for v in 0..V {
                     // SAFETY: the caller's promise.
@@ -144,7 +144,7 @@ impl<'a, T: Element> Job<'a, T> {
         &self,
         simd: S,
         row: usize,
-        columns: [usize; C],
+        column: usize,
         sums: [[Vector<S, T>; V]; C],
     ) {
         let zero = splat(simd, T::ZERO);
@@ -152,7 +152,7 @@ impl<'a, T: Element> Job<'a, T> {
         macro_rules! store_each {
             (|$sum:ident, $factor:pat_param| $value:expr) => {
                 for c in 0..C {
-                    let first = columns[c].wrapping_mul(self.c_step).wrapping_add(row);
+                    let first = column.wrapping_add(c).wrapping_mul(self.c_step).wrapping_add(row);
                     for v in 0..V {
                         let at = first.wrapping_add(v * lanes::<S, T>());
                         let ($sum, $factor) = (sums[c][v], self.factors.wrapping_add(at));

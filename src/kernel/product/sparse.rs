@@ -62,7 +62,7 @@ pub fn run_lone<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
         move || {
             // SAFETY: the strip's rows and the marked terms are within the job.
             unsafe {
-                let [mut sums] = job.begin::<S, V, 1>(simd, row, [0]);
+                let [mut sums] = job.begin::<S, V, 1>(simd, row, 0);
                 for block in 0..job.depth.div_ceil(MAX_DEPTH) {
                     let first = block * MAX_DEPTH;
                     let job = &job.terms(first, MAX_DEPTH.min(job.depth - first));
@@ -71,7 +71,7 @@ pub fn run_lone<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
                         add_term(simd, job, row, 0, &mut left, &mut sums);
                     }
                 }
-                job.end(simd, row, [0], [sums]);
+                job.end(simd, row, 0, [sums]);
             }
         }
     ));
@@ -185,7 +185,7 @@ unsafe fn strip<S: Simd, T: Element, const V: usize>(
                 while const { 4 * V < 3 * USUAL_VECTORS } && done + 1 < masks.len() {
                     let (columns, [mut one, mut other]) =
                         ([first + done, first + done + 1], [masks[done], masks[done + 1]]);
-                    let mut sums = job.begin::<S, V, 2>(simd, row, columns);
+                    let mut sums = job.begin::<S, V, 2>(simd, row, columns[0]);
                     for _ in 0..one.count_ones().min(other.count_ones()) {
                         add_term(simd, job, row, columns[0], &mut one, &mut sums[0]);
                         add_term(simd, job, row, columns[1], &mut other, &mut sums[1]);
@@ -196,15 +196,15 @@ unsafe fn strip<S: Simd, T: Element, const V: usize>(
                     while other != 0 {
                         add_term(simd, job, row, columns[1], &mut other, &mut sums[1]);
                     }
-                    job.end(simd, row, columns, sums);
+                    job.end(simd, row, columns[0], sums);
                     done += 2;
                 }
                 for (column, mut left) in (first + done..).zip(masks[done..].iter().copied()) {
-                    let [mut sums] = job.begin::<S, V, 1>(simd, row, [column]);
+                    let [mut sums] = job.begin::<S, V, 1>(simd, row, column);
                     while left != 0 {
                         add_term(simd, job, row, column, &mut left, &mut sums);
                     }
-                    job.end(simd, row, [column], [sums]);
+                    job.end(simd, row, column, [sums]);
                 }
             }
         },
