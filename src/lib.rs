@@ -11,6 +11,7 @@ extern crate alloc;
 extern crate std;
 
 pub mod activation;
+pub mod embedded;
 mod kernel;
 mod name;
 
@@ -27,6 +28,8 @@ mod data;
 mod derivative;
 #[cfg(feature = "alloc")]
 mod error;
+#[cfg(feature = "alloc")]
+pub mod explain;
 #[cfg(feature = "alloc")]
 mod float;
 #[cfg(feature = "files")]

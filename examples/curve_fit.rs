@@ -1,0 +1,3 @@
+//! Fits a curve.
+
+fn main() {}
