@@ -1,9 +1,10 @@
 //! Second derivatives of the built-in element-wise activations.
 
-use fearless_simd::{Level, prelude::*};
+use fearless_simd::prelude::*;
 
 use super::element::Element;
-use super::function::{Function, GELU_CUBIC, SQRT_2_OVER_PI, sigmoid, softplus};
+use super::function::{Function, GELU_CUBIC, SQRT_2_OVER_PI, elu, selu, sigmoid, softplus, tanh};
+use super::level::{Baseline, baseline};
 use super::math;
 use super::panel::{Panel, PanelMut};
 use super::vector::{Vector, at_least, at_most, keep_first, load, splat, starts, store};
@@ -28,14 +29,12 @@ fn second_derivative<S: Simd, T: Element>(function: Function, z: Vector<S, T>) -
             slope * (one - two * y)
         }
         Function::Tanh => {
-            let (y, slope) = Function::Tanh.evaluate::<S, T>(z);
+            let (y, slope) = tanh::<S, T>(z);
             -two * y * slope
         }
         Function::Softplus => sigmoid::<S, T>(z).1,
-        Function::Elu { alpha } => {
-            z.simd_gt(zero).select(zero, Function::Elu { alpha }.evaluate::<S, T>(z).1)
-        }
-        Function::Selu => z.simd_gt(zero).select(zero, Function::Selu.evaluate::<S, T>(z).1),
+        Function::Elu { alpha } => z.simd_gt(zero).select(zero, elu::<S, T>(z, alpha).1),
+        Function::Selu => z.simd_gt(zero).select(zero, selu::<S, T>(z).1),
         Function::Gelu => {
             math::normal_cdf::<S, T>(near).1 * T::of(0.5 * SQRT_2_OVER_PI) * (two - near * near)
         }
@@ -51,7 +50,7 @@ fn second_derivative<S: Simd, T: Element>(function: Function, z: Vector<S, T>) -
             slope * (two + near * (one - two * gate))
         }
         Function::Mish => {
-            let (gate, slope) = Function::Tanh.evaluate::<S, T>(softplus::<S, T>(near));
+            let (gate, slope) = tanh::<S, T>(softplus::<S, T>(near).0);
             let rate = sigmoid::<S, T>(near).0;
             slope * rate * (two + near * (one - rate - two * gate * rate))
         }
@@ -80,9 +79,5 @@ pub fn curvatures<S: Simd, T: Element>(
 
 /// The second derivative of `function` at a single value.
 pub fn curvature_at(function: Function, z: f64) -> f64 {
-    #[inline(always)]
-    fn first_lane<S: Simd>(simd: S, function: Function, z: f64) -> f64 {
-        second_derivative::<S, f64>(function, splat(simd, z))[0]
-    }
-    fearless_simd::dispatch!(Level::baseline(), simd => first_lane(simd, function, z))
+    second_derivative::<Baseline, f64>(function, splat(baseline(), z))[0]
 }

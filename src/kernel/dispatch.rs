@@ -9,6 +9,7 @@ use super::chain::{self, Chain};
 use super::dropout::{self, Dropout};
 use super::element::Element;
 use super::function::Function;
+use super::level::baseline;
 use super::loss::{self, Formula, Scoring};
 use super::pairs::{self, Pairs};
 use super::panel::{Panel, PanelMut};
@@ -107,10 +108,8 @@ fn select<T: Element>(level: Level) -> &'static dyn Kernel<T> {
             return forever(avx2);
         }
     }
-    #[cfg(all(any(target_arch = "x86", target_arch = "x86_64"), target_feature = "sse2"))]
-    return forever(level.as_sse2().expect("every level of this target has SSE2"));
-    #[cfg(not(all(any(target_arch = "x86", target_arch = "x86_64"), target_feature = "sse2")))]
-    fearless_simd::dispatch!(level, simd => forever(simd))
+    _ = level;
+    forever(baseline())
 }
 
 /// A level's token has no size, so this allocates nothing.

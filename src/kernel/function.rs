@@ -35,67 +35,74 @@ pub enum Function {
     HardClip { low: f64, high: f64 },
 }
 
-impl Function {
-    /// The value and the derivative at `z`. Whichever the caller drops is never computed.
-    #[inline(always)]
-    pub fn evaluate<S: Simd, T: Element>(self, z: Vector<S, T>) -> (Vector<S, T>, Vector<S, T>) {
-        let simd = z.token();
-        let (zero, one) = (splat(simd, T::ZERO), splat(simd, T::ONE));
-        match self {
-            Self::Identity => (z, one),
-            Self::Relu => (at_least::<S, T>(z, zero), z.simd_le(zero).select(zero, one)),
-            Self::LeakyRelu { slope } => {
-                let slope = z.simd_gt(zero).select(one, splat(simd, T::of(slope)));
-                (z * slope, slope)
-            }
-            Self::Sigmoid => sigmoid::<S, T>(z),
-            Self::Tanh => {
-                let y = math::tanh::<S, T>(z);
-                (y, (-y).mul_add(y, one))
-            }
-            Self::Softplus => (softplus::<S, T>(z), sigmoid::<S, T>(z).0),
-            Self::Elu { alpha } => elu::<S, T>(z, alpha, 1.0),
-            Self::Selu => elu::<S, T>(z, SELU_ALPHA, SELU_SCALE),
-            Self::Gelu => {
-                let (gate, bell) = math::normal_cdf::<S, T>(z);
-                gated::<S, T>(z, gate, bell * T::of(0.5 * SQRT_2_OVER_PI))
-            }
-            Self::GeluTanh => {
-                // (1 + tanh u) / 2 is sigmoid(2u), which keeps its digits for negative z.
-                let (linear, cubic) = (2.0 * SQRT_2_OVER_PI, 2.0 * SQRT_2_OVER_PI * GELU_CUBIC);
-                let square = at_most::<S, T>(z * z, splat(simd, T::of(SATURATED * SATURATED)));
-                let (gate, slope) =
-                    sigmoid::<S, T>(z * square.mul_add(T::of(cubic), T::of(linear)));
-                gated::<S, T>(z, gate, slope * square.mul_add(T::of(3.0 * cubic), T::of(linear)))
-            }
-            Self::Silu => {
-                let (gate, slope) = sigmoid::<S, T>(z);
-                gated::<S, T>(z, gate, slope)
-            }
-            Self::Mish => {
-                // tanh(softplus z) = n / (n + 2), with n = eᶻ (eᶻ + 2).
-                let e = math::exp::<S, T>(at_most::<S, T>(z, splat(simd, T::of(SATURATED / 2.0))));
-                let n = e * (e + T::of(2.0));
-                let inverse = one / (n + T::of(2.0));
-                let slope = (e * inverse) * (e + one) * (inverse * T::of(4.0));
-                gated::<S, T>(z, n * inverse, z.simd_gt(T::of(SATURATED / 2.0)).select(zero, slope))
-            }
-            Self::Sine { frequency } => {
-                let (sine, cosine) = math::sin_cos::<S, T>(z * T::of(frequency));
-                (sine, cosine * T::of(frequency))
-            }
-            Self::HardClip { low, high } => {
-                let (low, high) = (splat(simd, T::of(low)), splat(simd, T::of(high)));
-                let y = at_most::<S, T>(at_least::<S, T>(z, low), high);
-                (y, (z.simd_le(low) | z.simd_ge(high)).select(zero, one))
+/// A value and its derivative. Whichever a caller drops is never computed.
+pub type Pair<S, T> = (Vector<S, T>, Vector<S, T>);
+
+/// Ties each variant to its formula. A sweep names one formula, rather than matching inside its
+/// loop: inlining all of them into every sweep would triple the time to compile the crate.
+macro_rules! formulas {
+    ($($variant:ident $({ $($field:ident),* })? => $formula:ident,)*) => {
+        impl Function {
+            /// The value and the derivative at `z`.
+            #[inline(always)]
+            pub fn evaluate<S: Simd, T: Element>(self, z: Vector<S, T>) -> Pair<S, T> {
+                match self {
+                    $(Self::$variant $({ $($field),* })? => $formula::<S, T>(z $($(, $field)*)?),)*
+                }
             }
         }
-    }
+
+        /// Replaces each sum by its activation, and writes the derivatives to `slopes` if given.
+        #[inline(always)]
+        pub fn activate<S: Simd, T: Element>(simd: S, function: &Function, values: &mut PanelMut<'_, T>, slopes: Option<&mut PanelMut<'_, T>>) {
+            match *function {
+                $(Function::$variant $({ $($field),* })? => outlined(
+                    simd,
+                    #[inline(always)]
+                    move || sweep(simd, values, slopes, #[inline(always)] |z| $formula::<S, T>(z $($(, $field)*)?)),
+                ),)*
+            }
+        }
+    };
+}
+
+formulas! {
+    Identity => identity,
+    Relu => relu,
+    LeakyRelu { slope } => leaky_relu,
+    Sigmoid => sigmoid,
+    Tanh => tanh,
+    Softplus => softplus,
+    Elu { alpha } => elu,
+    Selu => selu,
+    Gelu => gelu,
+    GeluTanh => gelu_tanh,
+    Silu => silu,
+    Mish => mish,
+    Sine { frequency } => sine,
+    HardClip { low, high } => hard_clip,
+}
+
+#[inline(always)]
+pub fn identity<S: Simd, T: Element>(z: Vector<S, T>) -> Pair<S, T> {
+    (z, splat(z.token(), T::ONE))
+}
+
+#[inline(always)]
+pub fn relu<S: Simd, T: Element>(z: Vector<S, T>) -> Pair<S, T> {
+    let zero = splat(z.token(), T::ZERO);
+    (at_least::<S, T>(z, zero), z.simd_gt(zero).select(splat(z.token(), T::ONE), zero))
+}
+
+#[inline(always)]
+pub fn leaky_relu<S: Simd, T: Element>(z: Vector<S, T>, slope: f64) -> Pair<S, T> {
+    let slope = z.simd_gt(T::ZERO).select(splat(z.token(), T::ONE), splat(z.token(), T::of(slope)));
+    (z * slope, slope)
 }
 
 /// The logistic function and its derivative, from an exponential that cannot overflow.
 #[inline(always)]
-pub fn sigmoid<S: Simd, T: Element>(z: Vector<S, T>) -> (Vector<S, T>, Vector<S, T>) {
+pub fn sigmoid<S: Simd, T: Element>(z: Vector<S, T>) -> Pair<S, T> {
     let e = math::exp::<S, T>(-z.abs());
     let upper = (e + T::ONE).recip();
     let lower = e * upper;
@@ -103,22 +110,74 @@ pub fn sigmoid<S: Simd, T: Element>(z: Vector<S, T>) -> (Vector<S, T>, Vector<S,
 }
 
 #[inline(always)]
-pub fn softplus<S: Simd, T: Element>(z: Vector<S, T>) -> Vector<S, T> {
-    at_least::<S, T>(z, splat(z.token(), T::ZERO))
-        + math::ln_1p::<S, T>(math::exp::<S, T>(-z.abs()))
+pub fn tanh<S: Simd, T: Element>(z: Vector<S, T>) -> Pair<S, T> {
+    let y = math::tanh::<S, T>(z);
+    (y, (-y).mul_add(y, T::ONE))
 }
 
 #[inline(always)]
-fn elu<S: Simd, T: Element>(
-    z: Vector<S, T>,
-    alpha: f64,
-    scale: f64,
-) -> (Vector<S, T>, Vector<S, T>) {
+pub fn softplus<S: Simd, T: Element>(z: Vector<S, T>) -> Pair<S, T> {
+    (relu::<S, T>(z).0 + math::ln_1p::<S, T>(math::exp::<S, T>(-z.abs())), sigmoid::<S, T>(z).0)
+}
+
+#[inline(always)]
+pub fn elu<S: Simd, T: Element>(z: Vector<S, T>, alpha: f64) -> Pair<S, T> {
     let (simd, positive) = (z.token(), z.simd_gt(T::ZERO));
-    let below =
-        math::exp_m1::<S, T>(at_most::<S, T>(z, splat(simd, T::ZERO))) * T::of(alpha * scale);
-    let slope = positive.select(splat(simd, T::of(scale)), below + T::of(alpha * scale));
-    (positive.select(z * T::of(scale), below), slope)
+    let below = math::exp_m1::<S, T>(at_most::<S, T>(z, splat(simd, T::ZERO))) * T::of(alpha);
+    (positive.select(z, below), positive.select(splat(simd, T::ONE), below + T::of(alpha)))
+}
+
+#[inline(always)]
+pub fn selu<S: Simd, T: Element>(z: Vector<S, T>) -> Pair<S, T> {
+    let (y, slope) = elu::<S, T>(z, SELU_ALPHA);
+    (y * T::of(SELU_SCALE), slope * T::of(SELU_SCALE))
+}
+
+#[inline(always)]
+pub fn gelu<S: Simd, T: Element>(z: Vector<S, T>) -> Pair<S, T> {
+    let (gate, bell) = math::normal_cdf::<S, T>(z);
+    gated::<S, T>(z, gate, bell * T::of(0.5 * SQRT_2_OVER_PI))
+}
+
+/// (1 + tanh u) / 2 is sigmoid(2u), which keeps its digits for negative z.
+#[inline(always)]
+pub fn gelu_tanh<S: Simd, T: Element>(z: Vector<S, T>) -> Pair<S, T> {
+    let (linear, cubic) = (2.0 * SQRT_2_OVER_PI, 2.0 * SQRT_2_OVER_PI * GELU_CUBIC);
+    let square = at_most::<S, T>(z * z, splat(z.token(), T::of(SATURATED * SATURATED)));
+    let (gate, slope) = sigmoid::<S, T>(z * square.mul_add(T::of(cubic), T::of(linear)));
+    gated::<S, T>(z, gate, slope * square.mul_add(T::of(3.0 * cubic), T::of(linear)))
+}
+
+#[inline(always)]
+pub fn silu<S: Simd, T: Element>(z: Vector<S, T>) -> Pair<S, T> {
+    let (gate, slope) = sigmoid::<S, T>(z);
+    gated::<S, T>(z, gate, slope)
+}
+
+/// tanh(softplus z) = n / (n + 2), with n = eᶻ (eᶻ + 2).
+#[inline(always)]
+pub fn mish<S: Simd, T: Element>(z: Vector<S, T>) -> Pair<S, T> {
+    let (zero, flat) = (splat(z.token(), T::ZERO), splat(z.token(), T::of(SATURATED / 2.0)));
+    let e = math::exp::<S, T>(at_most::<S, T>(z, flat));
+    let n = e * (e + T::of(2.0));
+    let inverse = (n + T::of(2.0)).recip();
+    let slope = (e * inverse) * (e + T::ONE) * (inverse * T::of(4.0));
+    gated::<S, T>(z, n * inverse, z.simd_gt(flat).select(zero, slope))
+}
+
+#[inline(always)]
+pub fn sine<S: Simd, T: Element>(z: Vector<S, T>, frequency: f64) -> Pair<S, T> {
+    let (sine, cosine) = math::sin_cos::<S, T>(z * T::of(frequency));
+    (sine, cosine * T::of(frequency))
+}
+
+#[inline(always)]
+pub fn hard_clip<S: Simd, T: Element>(z: Vector<S, T>, low: f64, high: f64) -> Pair<S, T> {
+    let simd = z.token();
+    let (low, high) = (splat(simd, T::of(low)), splat(simd, T::of(high)));
+    let slope =
+        (z.simd_gt(low) & z.simd_lt(high)).select(splat(simd, T::ONE), splat(simd, T::ZERO));
+    (at_most::<S, T>(at_least::<S, T>(z, low), high), slope)
 }
 
 /// `z gate(z)` and its derivative. An infinite `z` times a vanished factor counts as zero.
@@ -127,85 +186,49 @@ fn gated<S: Simd, T: Element>(
     z: Vector<S, T>,
     gate: Vector<S, T>,
     slope: Vector<S, T>,
-) -> (Vector<S, T>, Vector<S, T>) {
+) -> Pair<S, T> {
     (
         gate.simd_eq(T::ZERO).select(gate, z * gate),
         slope.simd_eq(T::ZERO).select(gate, z.mul_add(slope, gate)),
     )
 }
 
-/// Replaces each sum by its activation, and writes the derivatives to `slopes` if given.
-#[inline(always)]
-pub fn activate<S: Simd, T: Element>(
-    simd: S,
-    function: &Function,
-    values: PanelMut<'_, T>,
-    slopes: Option<PanelMut<'_, T>>,
-) {
-    // Each arm rebuilds its variant, so that the match in `evaluate` folds out of the loop.
-    macro_rules! specialise {
-        ($($variant:ident $({ $($field:ident),* })?),*) => {
-            match *function {
-                $(Function::$variant $({ $($field),* })? => outlined(
-                    simd,
-                    #[inline(always)]
-                    move || sweep(simd, Function::$variant $({ $($field),* })?, values, slopes),
-                ),)*
-            }
-        };
-    }
-    specialise!(
-        Identity,
-        Relu,
-        LeakyRelu { slope },
-        Sigmoid,
-        Tanh,
-        Softplus,
-        Elu { alpha },
-        Selu,
-        Gelu,
-        GeluTanh,
-        Silu,
-        Mish,
-        Sine { frequency },
-        HardClip { low, high }
-    );
-}
-
 #[inline(always)]
 fn sweep<S: Simd, T: Element>(
     simd: S,
-    function: Function,
-    mut values: PanelMut<'_, T>,
-    slopes: Option<PanelMut<'_, T>>,
+    values: &mut PanelMut<'_, T>,
+    slopes: Option<&mut PanelMut<'_, T>>,
+    formula: impl Fn(Vector<S, T>) -> Pair<S, T>,
 ) {
     let (rows, columns, stride) = (values.rows(), values.columns(), values.stride());
     let (zero, values) = (splat(simd, T::ZERO), values.as_mut_ptr());
-    let slopes = slopes.map(|mut slopes| {
+    let slopes = slopes.map(|slopes| {
         assert!((slopes.rows(), slopes.columns(), slopes.stride()) == (rows, columns, stride));
         slopes.as_mut_ptr()
     });
     // The padding is zeroed, since most activations are not zero at zero.
     macro_rules! each_vector {
-        (|$at:ident, $real:ident| $body:expr) => {
-            for column in 0..columns {
-                for vector in 0..rows.div_ceil(lanes::<S, T>()) {
-                    let row = vector * lanes::<S, T>();
-                    let ($at, $real) =
-                        (column * stride + row, first_lanes::<S, T>(simd, rows - row));
-                    // SAFETY: the vector starts within a padded column of either panel.
-                    unsafe { $body }
+        (|$at:ident, $real:ident| $body:expr) => {{
+            let (mut column, mut row) = (0, 0);
+            // One flat loop, since columns of a single vector would spend more on an inner one.
+            for _ in 0..columns * rows.div_ceil(lanes::<S, T>()) {
+                let ($at, $real) = (column + row, first_lanes::<S, T>(simd, rows - row));
+                // SAFETY: the vector starts within a padded column of either panel.
+                unsafe { $body }
+                row += lanes::<S, T>();
+                if row >= rows {
+                    (column, row) = (column + stride, 0);
                 }
             }
-        };
+        }};
     }
     match slopes {
         None => each_vector!(|at, real| {
-            let (y, _) = function.evaluate::<S, T>(read(simd, values.add(at)));
+            let (y, _) = formula(read(simd, values.add(at)));
             write::<S, T>(real.select(y, zero), values.add(at));
         }),
         Some(slopes) => each_vector!(|at, real| {
-            let (y, slope) = function.evaluate::<S, T>(read(simd, values.add(at)));
+            let (y, slope) = formula(read(simd, values.add(at)));
             write::<S, T>(real.select(y, zero), values.add(at));
             write::<S, T>(real.select(slope, zero), slopes.add(at));
         }),

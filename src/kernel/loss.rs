@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::element::Element;
-use super::function::{sigmoid, softplus};
+use super::function::{Pair, softplus};
 use super::math;
 use super::panel::{Panel, PanelMut};
 use super::softmax::largest;
@@ -49,69 +49,73 @@ pub struct Scoring<'a, T> {
 
 #[inline(always)]
 pub fn score<S: Simd, T: Element>(simd: S, formula: &Formula, scoring: Scoring<'_, T>) {
-    // Each arm rebuilds its variant, so that the match in `term` folds out of the loop.
-    macro_rules! specialise {
-        ($($variant:ident $({ $field:ident })?),*) => {
-            match *formula {
-                $(Formula::$variant $({ $field })? => outlined(
-                    simd,
-                    #[inline(always)]
-                    move || element_wise(simd, Formula::$variant $({ $field })?, scoring),
-                ),)*
-                Formula::CrossEntropy { smoothing } => cross_entropy(simd, smoothing, scoring),
-                Formula::Gaussian => gaussian(simd, scoring),
-            }
+    let mean = T::of(1.0 / scoring.outputs.rows() as f64);
+    // Each sweep names one term, so that no other is compiled into its loop.
+    macro_rules! sweep {
+        ($share:expr, $term:ident $(, $parameter:expr)?) => {
+            outlined(simd, #[inline(always)] move || {
+                element_wise(simd, scoring, $share, #[inline(always)] |y, target| $term::<S, T>(y, target $(, $parameter)?));
+            })
         };
     }
-    specialise!(
-        SumOfSquares,
-        Squared,
-        Absolute,
-        Huber { delta },
-        Quantile { level },
-        Poisson,
-        BinaryCrossEntropy { smoothing }
-    );
+    match *formula {
+        Formula::SumOfSquares | Formula::Squared => {
+            let share = if *formula == Formula::Squared { mean } else { T::ONE };
+            sweep!(share, squared);
+        }
+        Formula::Absolute => sweep!(mean, pinball, [-1.0, 1.0]),
+        Formula::Huber { delta } => sweep!(mean, huber, delta),
+        Formula::Quantile { level } => sweep!(mean, pinball, [-level, 1.0 - level]),
+        Formula::Poisson => sweep!(mean, poisson),
+        Formula::BinaryCrossEntropy { smoothing } => sweep!(mean, binary_cross_entropy, smoothing),
+        Formula::CrossEntropy { smoothing } => cross_entropy(simd, smoothing, scoring),
+        Formula::Gaussian => gaussian(simd, scoring),
+    }
 }
 
-/// One output's loss and its derivative.
 #[inline(always)]
-fn term<S: Simd, T: Element>(
-    formula: Formula,
+fn squared<S: Simd, T: Element>(y: Vector<S, T>, target: Vector<S, T>) -> Pair<S, T> {
+    let residual = y - target;
+    (residual * residual, residual + residual)
+}
+
+/// Two straight lines, with these slopes for an output below and above its target.
+#[inline(always)]
+fn pinball<S: Simd, T: Element>(
     y: Vector<S, T>,
     target: Vector<S, T>,
-) -> (Vector<S, T>, Vector<S, T>) {
+    [below, above]: [f64; 2],
+) -> Pair<S, T> {
     let (simd, residual) = (y.token(), y - target);
-    let zero = splat(simd, T::ZERO);
-    match formula {
-        Formula::Absolute => (
-            residual.abs(),
-            residual.simd_eq(zero).select(zero, splat(simd, T::ONE).copysign(residual)),
-        ),
-        Formula::Huber { delta } => {
-            let slope = math::within::<S, T>(residual, T::of(delta));
-            (slope * slope.mul_add(T::of(-0.5), residual), slope)
-        }
-        Formula::Quantile { level } => {
-            let slope = residual
-                .simd_gt(zero)
-                .select(splat(simd, T::of(1.0 - level)), splat(simd, T::of(-level)));
-            (residual * slope, residual.simd_eq(zero).select(zero, slope))
-        }
-        Formula::Poisson => {
-            let rate = math::exp::<S, T>(y);
-            (rate - target * y, rate - target)
-        }
-        Formula::BinaryCrossEntropy { smoothing } => {
-            // Mirrored to a negative logit, so that a confident, right answer keeps its digits.
-            let target = target.mul_add(T::of(1.0 - smoothing), T::of(smoothing / 2.0));
-            let (positive, logit) = (y.simd_gt(zero), -y.abs());
-            let target = positive.select(splat(simd, T::ONE) - target, target);
-            let slope = sigmoid::<S, T>(logit).0 - target;
-            (softplus::<S, T>(logit) - logit * target, positive.select(-slope, slope))
-        }
-        _ => (residual * residual, residual + residual),
-    }
+    let slope =
+        residual.simd_gt(T::ZERO).select(splat(simd, T::of(above)), splat(simd, T::of(below)));
+    (residual * slope, residual.simd_eq(T::ZERO).select(residual, slope))
+}
+
+#[inline(always)]
+fn huber<S: Simd, T: Element>(y: Vector<S, T>, target: Vector<S, T>, delta: f64) -> Pair<S, T> {
+    let slope = math::within::<S, T>(y - target, T::of(delta));
+    (slope * slope.mul_add(T::of(-0.5), y - target), slope)
+}
+
+#[inline(always)]
+fn poisson<S: Simd, T: Element>(y: Vector<S, T>, target: Vector<S, T>) -> Pair<S, T> {
+    let rate = math::exp::<S, T>(y);
+    (rate - target * y, rate - target)
+}
+
+/// Mirrored to a negative logit, so that a confident, right answer keeps its digits.
+#[inline(always)]
+fn binary_cross_entropy<S: Simd, T: Element>(
+    y: Vector<S, T>,
+    target: Vector<S, T>,
+    smoothing: f64,
+) -> Pair<S, T> {
+    let target = target.mul_add(T::of(1.0 - smoothing), T::of(smoothing / 2.0));
+    let (positive, logit) = (y.simd_gt(T::ZERO), -y.abs());
+    let target = positive.select(-target + T::ONE, target);
+    let (softplus, sigmoid) = softplus::<S, T>(logit);
+    (softplus - logit * target, positive.select(target - sigmoid, sigmoid - target))
 }
 
 /// A sample of no weight has no loss and no gradient, even where its outputs overflow.
@@ -131,11 +135,14 @@ fn weigh_total<S: Simd, T: Element>(values: Vector<S, T>, weight: T) -> T {
 }
 
 #[inline(always)]
-fn element_wise<S: Simd, T: Element>(simd: S, formula: Formula, scoring: Scoring<'_, T>) {
+fn element_wise<S: Simd, T: Element>(
+    simd: S,
+    scoring: Scoring<'_, T>,
+    share: T,
+    term: impl Fn(Vector<S, T>, Vector<S, T>) -> Pair<S, T>,
+) {
     let Scoring { outputs, targets, losses, mut gradients } = scoring;
     let (rows, zero) = (outputs.rows(), splat(simd, T::ZERO));
-    let share =
-        if matches!(formula, Formula::SumOfSquares) { T::ONE } else { T::of(1.0 / rows as f64) };
     if rows == 1 {
         // The commonest case needs no inner loop and no sum over lanes.
         assert!(
@@ -148,11 +155,8 @@ fn element_wise<S: Simd, T: Element>(simd: S, formula: Formula, scoring: Scoring
             // SAFETY: each panel has this column, which is padded.
             unsafe {
                 let target = read(simd, targets.as_ptr().add(column * targets.stride()));
-                let (value, slope) = term::<S, T>(
-                    formula,
-                    read(simd, outputs.as_ptr().add(column * outputs.stride())),
-                    target,
-                );
+                let (value, slope) =
+                    term(read(simd, outputs.as_ptr().add(column * outputs.stride())), target);
                 let weight = splat(simd, *loss);
                 let known = first & target.simd_eq(target) & weight.simd_ne(zero);
                 write::<S, T>(
@@ -171,7 +175,7 @@ fn element_wise<S: Simd, T: Element>(simd: S, formula: Formula, scoring: Scoring
         for at in starts::<S, T>(rows) {
             let target = load(simd, targets, at);
             let known = first_lanes::<S, T>(simd, rows - at) & !target.is_nan();
-            let (value, slope) = term::<S, T>(formula, load(simd, outputs, at), target);
+            let (value, slope) = term(load(simd, outputs, at), target);
             total += known.select(value, zero);
             store::<S, T>(weigh(known.select(slope, zero), weight), gradients, at);
         }

@@ -12,6 +12,7 @@ pub mod dot;
 pub mod dropout;
 pub mod element;
 pub mod function;
+mod level;
 pub mod loss;
 mod math;
 pub mod norm;

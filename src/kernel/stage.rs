@@ -116,12 +116,12 @@ pub fn forward<S: Simd, T: Element>(
 pub fn respond<S: Simd, T: Element>(
     simd: S,
     response: &Response,
-    values: PanelMut<'_, T>,
-    slopes: Option<PanelMut<'_, T>>,
+    mut values: PanelMut<'_, T>,
+    mut slopes: Option<PanelMut<'_, T>>,
 ) {
     match response {
         Response::BuiltIn(Function::Identity) if slopes.is_none() => {}
-        Response::BuiltIn(function) => activate(simd, function, values, slopes),
+        Response::BuiltIn(function) => activate(simd, function, &mut values, slopes.as_mut()),
         &Response::Softmax { log } => outlined(
             simd,
             #[inline(always)]
