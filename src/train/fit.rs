@@ -28,6 +28,7 @@ impl<T: Float> Trainer<'_, T> {
     /// - [`Error::Diverged`]. The network then has its last finite weights or, with early
     ///   stopping, its best.
     pub fn fit(&mut self, network: &mut Network<T>, data: &impl TrainingData<T>) -> Result<Report> {
+        self.engine.check()?;
         let mut run = Run::new(network, self.engine.slots(), self.settings.seed);
         let outcome = self.advance(&mut run, network, data.examples());
         if run.batching.is_some() {
@@ -66,7 +67,6 @@ impl<T: Float> Trainer<'_, T> {
         network: &mut Network<T>,
         examples: Examples<'_, T>,
     ) -> Result<Report> {
-        self.engine.check()?;
         Allowed::Positive.check(
             "the epochs between checkpoints",
             self.keeper.as_ref().map_or(1, |keeper| keeper.0) as f64,

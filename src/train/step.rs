@@ -35,8 +35,8 @@ impl<T: Float> Trainer<'_, T> {
     /// # Errors
     /// As for [`fit`](Self::fit). Also, the network has another shape than in the last step, or a
     /// setting needs a whole run: validation, early stopping, balanced classes, or a cosine
-    /// schedule without [`epochs`](Self::epochs). A full-batch [method](crate::Method) takes no
-    /// single steps.
+    /// schedule without [`epochs`](Self::epochs) or past them. A full-batch
+    /// [method](crate::Method) takes no single steps.
     pub fn step(&mut self, network: &mut Network<T>, batch: &impl TrainingData<T>) -> Result<f64> {
         let examples = batch.examples();
         let batch = examples.data;
@@ -99,6 +99,10 @@ impl<T: Float> Trainer<'_, T> {
                 Some("balanced classes: give the class weights")
             } else if settings.schedule.needs_length() && settings.epochs.is_none() {
                 Some("a cosine schedule of unknown length: set `epochs` to the number of steps")
+            } else if settings.schedule.needs_length()
+                && self.run.as_ref().is_some_and(|run| run.step >= settings.epochs() as u64)
+            {
+                Some("a cosine schedule that has run out: raise `epochs`")
             } else {
                 None
             };

@@ -80,6 +80,15 @@ fn a_closure_that_returns_nonsense_ends_the_run() {
 }
 
 #[test]
+fn a_step_past_the_end_of_a_cosine_is_refused() {
+    let (data, mut network) = (Dataset::from_slice(&[1.0], 1, &[0.0]).unwrap(), line::<f32>(1.0));
+    let mut trainer = squares(Sgd::new(0.1)).schedule(Schedule::cosine(0.0)).epochs(5);
+    trainer.fit(&mut network, &data).unwrap();
+    assert_refused!(trainer.step(&mut network, &data), Incompatible { .. });
+    assert!(trainer.epochs(6).step(&mut network, &data).is_ok());
+}
+
+#[test]
 fn an_optimiser_may_keep_up_to_sixteen_numbers() {
     /// Moves by the gradient of as many steps ago as it has slots.
     struct Delayed(usize);
@@ -99,7 +108,7 @@ fn an_optimiser_may_keep_up_to_sixteen_numbers() {
     let (data, mut network) = (Dataset::from_slice(&[1.0], 1, &[0.0]).unwrap(), line::<f32>(1.0));
     squares(Delayed(16)).epochs(17).fit(&mut network, &data).unwrap();
     assert_eq!(network.parameters()[0], -1.0);
-    for slots in [17, 1000] {
+    for slots in [17, 1000, usize::MAX] {
         assert_refused!(
             squares(Delayed(slots)).fit(&mut network, &data),
             TooLarge { limit: 16, .. }
