@@ -24,7 +24,7 @@ fn main() -> Result<()> {
     }
     derivatives::<f32>("f32")?;
     derivatives::<f64>("f64")?;
-    fits("Levenberg-Marquardt", LevenbergMarquardt::new(), 1000, 1.5e-10)?;
+    fits("Levenberg-Marquardt", LevenbergMarquardt::new(), 1000, 5e-11)?;
     fits("L-BFGS", Lbfgs::new(), 5000, 1e-6)
 }
 

@@ -17,6 +17,8 @@ use crate::pass::{Batch, Objective};
 #[derive(Debug)]
 pub(crate) struct Residuals<T: Float> {
     tape: Tape<T>,
+    /// For residuals that are taken at other weights than their derivatives.
+    moved: Tape<T>,
     rows: Rows<T>,
     block: Buffer<T>,
 }
@@ -26,16 +28,18 @@ impl<T: Float> Residuals<T> {
     pub fn new(network: &Network<T>, chosen: impl Fn(usize, usize) -> bool) -> Self {
         let rows = Rows::new(network, chosen);
         let block = Buffer::zeros(stride_for::<T>(BLOCK) * (rows.count() + 1));
-        Self { tape: Tape::new(network, BLOCK, 1), rows, block }
+        let tape = Tape::new(network, BLOCK, 1);
+        Self { moved: tape.clone(), tape, rows, block }
     }
 
     /// Hands all rows of `[J r]` to `take`, as packed panels with their number of rows.
     ///
     /// The square of each residual `r` includes its sample's weight, and
     /// the first of `factors` for a value or the second for an entry of a Jacobian.
+    /// `J` is that of `network`. So is `r`, unless a `moved` network is given.
     pub fn for_each_block(
         &mut self,
-        network: &Network<T>,
+        (network, moved): (&Network<T>, Option<&Network<T>>),
         objective: &Objective<'_>,
         Examples { data, jacobians }: Examples<'_, T>,
         factors: [f64; 2],
@@ -47,23 +51,29 @@ impl<T: Float> Residuals<T> {
             (0..data.len().div_ceil(BLOCK)).map(|index| Batch::all(data).part(index, BLOCK))
         {
             self.tape.record(network, (data.inputs(), block.pick, block.len), order)?;
+            if let Some(moved) = moved {
+                self.moved.record(moved, (data.inputs(), block.pick, block.len), Order::First)?;
+            }
             let weight = |sample, factor: f64| factor * objective.weight(data, sample);
             for output in 0..network.outputs() {
                 let target = |sample| {
                     Some((value_target(network, data, sample, output)?, weight(sample, factors[0])))
                 };
-                self.linearise(network, block, output, Order::First, target)
+                self.linearise(network, moved.is_some(), block, output, Order::First, target)
                     .inspect(|rows| take(rows, block.len));
             }
             let Some(jacobians) = jacobians else { continue };
             for input in 0..network.inputs() {
                 self.tape.push_input(network, input);
+                if let Some(moved) = moved {
+                    self.moved.push_input(moved, input);
+                }
                 for output in 0..network.outputs() {
                     let target = |sample| {
                         let target = jacobians.inner(network, data, sample, (output, input))?;
                         Some((target, weight(sample, factors[1])))
                     };
-                    self.linearise(network, block, output, Order::Second, target)
+                    self.linearise(network, moved.is_some(), block, output, Order::Second, target)
                         .inspect(|rows| take(rows, block.len));
                 }
             }
@@ -76,13 +86,15 @@ impl<T: Float> Residuals<T> {
     fn linearise(
         &mut self,
         network: &Network<T>,
+        has_moved: bool,
         samples: Batch<'_, T>,
         output: usize,
         order: Order,
         target: impl Fn(usize) -> Option<(T, f64)>,
     ) -> Option<&Buffer<T>> {
-        let Self { tape, rows, block } = self;
-        let (len, count, top) = (samples.len, rows.count(), tape.top());
+        let Self { tape, moved, rows, block } = self;
+        let (len, count, top) =
+            (samples.len, rows.count(), if has_moved { moved.top() } else { tape.top() });
         let found = if order == Order::First { &top.values } else { &top.tangents.activations };
         let (found, mut panel) = (found.first(len), block.panel_mut(len, count + 1));
         let (residuals, roots) = (panel.column(count), &mut [T::ZERO; BLOCK][..len]);

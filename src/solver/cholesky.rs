@@ -3,7 +3,7 @@
 //! It goes panel by panel, so that nearly all the work is one matrix product for each.
 //! nalgebra's goes column by column, without the CPU's wide vectors.
 
-use nalgebra::{ComplexField, DVector};
+use nalgebra::ComplexField;
 
 use super::normal::NormalEquations;
 use crate::kernel::buffer::Buffer;
@@ -13,7 +13,7 @@ use crate::kernel::product::{Finish, Product, Start};
 
 #[derive(Debug)]
 pub(super) struct Cholesky {
-    /// `L`. The right side is factorised along as a last row, which turns it into `L⁻¹ Jᵀr`.
+    /// The lower triangle `L`, with the reciprocals of its diagonal, so that solving never divides.
     factor: Buffer<f64>,
     /// What the columns before a panel take away from it.
     earlier: Buffer<f64>,
@@ -24,36 +24,37 @@ impl Cholesky {
     pub fn new(unknowns: usize) -> Self {
         // Wide panels read the factor less often, but more of their work is outside the product.
         let panel_width = f64::LINE * (1 + unknowns / 512).min(4);
-        let room = |columns| Buffer::zeros(stride_for::<f64>(unknowns + 1) * columns);
+        let room = |columns| Buffer::zeros(stride_for::<f64>(unknowns) * columns);
         Self { factor: room(unknowns), earlier: room(panel_width), panel_width }
     }
 
-    /// Solves `(JᵀJ + damping I) step = -Jᵀr`. Returns whether the matrix was positive definite.
-    pub fn solve(
-        &mut self,
-        equations: &NormalEquations,
-        damping: f64,
-        step: &mut DVector<f64>,
-    ) -> bool {
-        let (unknowns, step) = (equations.unknowns(), step.as_mut_slice());
-        let mut panels = (0..unknowns).step_by(self.panel_width);
-        if !panels.all(|first| self.factorise_panel(equations, damping, first)) {
-            return false;
+    /// Factorises `JᵀJ + damping I`, and returns whether it was positive definite.
+    pub fn factorise(&mut self, equations: &NormalEquations, damping: f64) -> bool {
+        let mut panels = (0..equations.unknowns()).step_by(self.panel_width);
+        panels.all(|first| self.factorise_panel(equations, damping, first))
+    }
+
+    /// Multiplies `values` by the inverse of the matrix that was factorised.
+    pub fn solve(&self, values: &mut [f64]) {
+        let factor = self.factor.panel(values.len(), values.len());
+        for index in 0..values.len() {
+            let (column, (own, later)) =
+                (&factor.column(index)[index..], values[index..].split_at_mut(1));
+            own[0] *= column[0];
+            subtract(later, own[0], &column[1..]);
         }
-        let factor = self.factor.panel(unknowns + 1, unknowns);
-        for index in (0..unknowns).rev() {
-            let column = factor.column(index);
-            let known = column[index + 1..unknowns].iter().zip(&step[index + 1..]);
-            // Adding the newest unknown last lets one row's sum start before the last has ended.
-            let sum = known.rev().fold(column[unknowns], |sum, (factor, x)| sum + factor * x);
-            step[index] = -sum / column[index];
+        for index in (0..values.len()).rev() {
+            let column = &factor.column(index)[index..];
+            // Taking the newest unknown last lets one row's sum start before the last has ended.
+            let known = column[1..].iter().zip(&values[index + 1..]).rev();
+            values[index] =
+                known.fold(values[index], |rest, (factor, x)| rest - factor * x) * column[0];
         }
-        true
     }
 
     fn factorise_panel(&mut self, equations: &NormalEquations, damping: f64, first: usize) -> bool {
-        let rows = equations.unknowns() + 1;
-        let (end, stride) = ((first + self.panel_width).min(rows - 1), stride_for::<f64>(rows));
+        let rows = equations.unknowns();
+        let (end, stride) = ((first + self.panel_width).min(rows), stride_for::<f64>(rows));
         if first == 0 {
             self.earlier.fill(0.0);
         } else {
@@ -71,11 +72,7 @@ impl Cholesky {
                 equations.column(index).iter().zip(&earlier.column(index - first)[index - first..]);
             column.iter_mut().zip(given).for_each(|(own, (given, earlier))| *own = given - earlier);
             for other in before[first * stride..].chunks_exact(stride) {
-                let factor = other[index];
-                column
-                    .iter_mut()
-                    .zip(&other[index..])
-                    .for_each(|(own, other)| *own -= factor * other);
+                subtract(column, other[index], &other[index..]);
             }
             column[0] += damping;
             if !(column[0] > 0.0 && column[0].is_finite()) {
@@ -83,17 +80,24 @@ impl Cholesky {
             }
             let inverse = 1.0 / ComplexField::sqrt(column[0]);
             column.iter_mut().for_each(|own| *own *= inverse);
+            column[0] = inverse;
         }
         true
     }
 }
 
+#[inline]
+fn subtract(from: &mut [f64], factor: f64, values: &[f64]) {
+    from.iter_mut().zip(values).for_each(|(own, value)| *own -= factor * value);
+}
+
 #[cfg(test)]
 mod tests {
-    use nalgebra::DMatrix;
+    use nalgebra::{DMatrix, DVector};
     use rand::{RngExt, SeedableRng, rngs::StdRng};
 
     use super::*;
+    use crate::solver::RowSums;
 
     #[test]
     fn steps_solve_the_damped_equations_at_panel_and_strip_edges() {
@@ -109,9 +113,10 @@ mod tests {
                 }
                 equations.add_rows(panel.shared());
             }
-            let (mut cholesky, mut step) = (Cholesky::new(unknowns), DVector::zeros(unknowns));
-            assert!(!cholesky.solve(&equations, -1e3, &mut step));
-            assert!(cholesky.solve(&equations, 0.5, &mut step));
+            let mut cholesky = Cholesky::new(unknowns);
+            assert!(!cholesky.factorise(&equations, -1e3) && cholesky.factorise(&equations, 0.5));
+            let mut step = -DVector::from_iterator(unknowns, equations.right_side());
+            cholesky.solve(step.as_mut_slice());
             let jacobian = rows.columns(0, unknowns);
             let gradient =
                 jacobian.tr_mul(&(jacobian * &step + rows.column(unknowns))) + step * 0.5;

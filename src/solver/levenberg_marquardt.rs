@@ -3,7 +3,7 @@
 use nalgebra::DVector;
 
 use super::cholesky::Cholesky;
-use super::normal::NormalEquations;
+use super::normal::{NormalEquations, RightSide};
 use super::{Halt, Memory, Minimiser, Point, Problem};
 use crate::error::{Allowed, Result};
 
@@ -14,6 +14,9 @@ use crate::error::{Allowed, Result};
 /// and their Jacobian `J` by the free parameters, an epoch solves `(JᵀJ + μI) h = -Jᵀr`, and raises
 /// the damping `μ` until the step `h` lowers the loss. Then `μ` is multiplied by
 /// `max(1/3, 1 - (2ρ - 1)³)`, where `ρ` is the loss's fall over the predicted one (Nielsen's rule).
+///
+/// Each step is also corrected for the curvature of the residuals along it (geodesic acceleration).
+/// That reuses the factorisation, and lets the steps follow a narrow, bent valley.
 ///
 /// For `p` parameters, an epoch takes about `p² / 2` multiply-adds for each residual. The equations
 /// take `12 p²` bytes, however many samples there are. Use `f64` for a precise fit.
@@ -65,7 +68,15 @@ impl LevenbergMarquardt {
 
     pub(crate) fn prepare(self, unknowns: usize) -> impl Minimiser {
         let (equations, cholesky) = (NormalEquations::new(unknowns), Cholesky::new(unknowns));
-        LeastSquares { settings: self, equations, cholesky, step: DVector::zeros(unknowns) }
+        LeastSquares {
+            settings: self,
+            equations,
+            cholesky,
+            right_side: RightSide::new(unknowns),
+            step: DVector::zeros(unknowns),
+            correction: DVector::zeros(unknowns),
+            corrected: Point::new(DVector::zeros(unknowns)),
+        }
     }
 }
 
@@ -82,6 +93,39 @@ struct LeastSquares {
     equations: NormalEquations,
     cholesky: Cholesky,
     step: DVector<f64>,
+    right_side: RightSide,
+    correction: DVector<f64>,
+    corrected: Point,
+}
+
+impl LeastSquares {
+    /// Moves `trial`, the end of the step `h` from `point`, to where the residuals are nearer to
+    /// what the linear model promised, if the value is lower there.
+    ///
+    /// They miss it by `r(trial) - r - J h`. By the equations for `h`, `Jᵀ` times that is
+    /// `Jᵀ r(trial) + μ h`, and the correction solves the same equations for it.
+    fn correct(
+        &mut self,
+        problem: &mut dyn Problem,
+        point: &Point,
+        trial: &mut Point,
+        damping: f64,
+    ) {
+        let Self { cholesky, step, right_side, correction, corrected, .. } = self;
+        right_side.sums.fill(0.0);
+        problem.linearise(point, Some(trial), right_side);
+        correction.copy_from_slice(&right_side.sums[..step.len()]);
+        correction.axpy(damping, step, 1.0);
+        cholesky.solve(correction.as_mut_slice());
+        // A second-order term that rivals the first is past the range in which either holds.
+        if correction.norm() <= 0.5 * step.norm() {
+            corrected.place(trial, -1.0, correction);
+            problem.evaluate(corrected, false);
+            if corrected.value < trial.value {
+                core::mem::swap(trial, corrected);
+            }
+        }
+    }
 }
 
 impl Minimiser for LeastSquares {
@@ -97,12 +141,12 @@ impl Minimiser for LeastSquares {
         trial: &mut Point,
         memory: &mut Memory,
     ) -> Result<f64, Halt> {
-        let Self { settings, equations, cholesky, step } = self;
+        let Self { settings, equations, step, .. } = self;
         if point.value == 0.0 || step.is_empty() {
             return Err(Halt::Converged);
         }
         equations.clear();
-        problem.linearise(point, equations);
+        problem.linearise(point, None, equations);
         let diagonal = (0..step.len()).map(|unknown| equations.column(unknown)[0]);
         let largest = diagonal.fold(0.0, f64::max);
         if largest == 0.0 {
@@ -117,11 +161,17 @@ impl Minimiser for LeastSquares {
         let mut damping = damping.min(largest * 1e8).max(largest * 1e-18).max(f64::MIN_POSITIVE);
         let mut growth = 2.0;
         while damping.is_finite() {
-            if cholesky.solve(equations, damping, step) {
+            let Self { equations, cholesky, step, .. } = self;
+            if cholesky.factorise(equations, damping) {
+                step.iter_mut().zip(equations.right_side()).for_each(|(step, half)| *step = -half);
+                cholesky.solve(step.as_mut_slice());
                 let terms = step.iter().zip(equations.right_side());
                 let predicted: f64 = terms.map(|(step, half)| step * (damping * step - half)).sum();
                 trial.place(point, 1.0, step);
                 problem.evaluate(trial, false);
+                if trial.value.is_finite() {
+                    self.correct(problem, point, trial, damping);
+                }
                 if trial.value < point.value {
                     let centred = (2.0 * (point.value - trial.value) / predicted - 1.0).max(-1.0);
                     memory.damping = damping * (1.0 - centred * centred * centred).max(1.0 / 3.0);

@@ -13,7 +13,7 @@ use nalgebra::DVector;
 
 pub use lbfgs::Lbfgs;
 pub use levenberg_marquardt::LevenbergMarquardt;
-pub(crate) use normal::NormalEquations;
+pub(crate) use normal::RowSums;
 
 /// A function to minimise.
 pub(crate) trait Problem {
@@ -24,8 +24,8 @@ pub(crate) trait Problem {
     /// function overflows, the value is not finite.
     fn evaluate(&mut self, point: &mut Point, with_gradient: bool);
 
-    /// For a sum of squares: adds its linearisation at `point`.
-    fn linearise(&mut self, point: &Point, equations: &mut NormalEquations);
+    /// For a sum of squares: adds the Jacobian at `point`, with the residuals there or at `trial`.
+    fn linearise(&mut self, point: &Point, trial: Option<&Point>, sums: &mut dyn RowSums);
 }
 
 /// A method with its scratch.

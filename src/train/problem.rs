@@ -15,7 +15,7 @@ use crate::kernel::element::stride_for;
 use crate::kernel::loss::Formula;
 use crate::network::{Gradients, Network};
 use crate::pass::EVALUATION_PART;
-use crate::solver::{NormalEquations, Point, Problem};
+use crate::solver::{Point, Problem, RowSums};
 
 /// Where a free parameter lies.
 #[derive(Clone, Copy)]
@@ -34,6 +34,8 @@ pub(super) struct Fit<'r, T: Float> {
     places: Vec<Place>,
     /// A copy to try steps on, so that the caller's only ever gets better weights.
     network: Network<T>,
+    /// A second copy, for residuals at other weights.
+    moved: Option<Network<T>>,
     pub scorer: Scorer<T>,
     gradients: Option<Gradients<T>>,
     residuals: Option<Residuals<T>>,
@@ -58,6 +60,7 @@ impl<'r, T: Float> Fit<'r, T> {
             l2,
             frozen,
             network: network.clone(),
+            moved: None,
             scorer: Scorer::new(),
             gradients: None,
             residuals: None,
@@ -134,9 +137,14 @@ impl<T: Float> Problem for Fit<'_, T> {
         }
     }
 
-    fn linearise(&mut self, point: &Point, equations: &mut NormalEquations) {
-        let Self { task, frozen, network, residuals, widened, .. } = self;
+    fn linearise(&mut self, point: &Point, trial: Option<&Point>, sums: &mut dyn RowSums) {
+        let Self { task, frozen, network, moved, residuals, widened, .. } = self;
         store(&self.places, &point.variables, network);
+        let moved = trial.map(|trial| {
+            let moved = moved.get_or_insert_with(|| network.clone());
+            store(&self.places, &trial.variables, moved);
+            &*moved
+        });
         let residuals = residuals.get_or_insert_with(|| {
             Residuals::new(network, |layer, index| !frozen.holds(layer, index))
         });
@@ -146,30 +154,31 @@ impl<T: Float> Problem for Fit<'_, T> {
         }
         let width = self.places.len() + 1;
         let outcome = residuals.for_each_block(
-            network,
+            (network, moved),
             &task.objective,
             task.examples,
             factors,
             |rows, len| {
                 if let Some(rows) = (rows as &dyn Any).downcast_ref::<Buffer<f64>>() {
-                    return equations.add_rows(rows.panel(len, width));
+                    return sums.add_rows(rows.panel(len, width));
                 }
                 widened.reserve(stride_for::<f64>(len) * width);
                 let (from, mut to) = (rows.panel(len, width), widened.panel_mut(len, width));
                 for column in 0..width {
+                    to.padded_column(column)[len..].fill(0.0);
                     to.column(column)
                         .iter_mut()
                         .zip(from.column(column))
                         .for_each(|(to, from)| *to = from.as_double());
                 }
-                equations.add_rows(to.shared());
+                sums.add_rows(to.shared());
             },
         );
         if let Err(error) = outcome {
             self.failure = Some(error);
         }
         for variable in self.penalised() {
-            equations.add_ridge(variable, self.l2 / 2.0, point.variables[variable]);
+            sums.add_ridge(variable, self.l2 / 2.0, trial.unwrap_or(point).variables[variable]);
         }
     }
 }

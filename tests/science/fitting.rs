@@ -4,6 +4,7 @@ use std::{f64::consts::TAU, time::Duration};
 
 use perceptra::{Float, Method, Report, prelude::*};
 
+use crate::derivatives::{assert_near, differences};
 use crate::support::{assert_close, random_matrix, random_network};
 
 const LM: LevenbergMarquardt = LevenbergMarquardt::new();
@@ -68,7 +69,7 @@ fn damped_sine_error(method: impl FullBatch, epochs: usize) -> f64 {
 
 #[test]
 fn levenberg_marquardt_fits_the_damped_sine() {
-    assert!(damped_sine_error(LM, 1000) <= 1e-9);
+    assert!(damped_sine_error(LM, 400) <= 1.5e-10);
 }
 
 #[test]
@@ -113,19 +114,47 @@ fn a_linear_fit_is_the_weighted_ridge_solution(method: impl FullBatch) {
     }
 }
 
+/// Where an epoch of Levenberg-Marquardt ends, by the textbook, and whether it was corrected.
+pub fn textbook_step(
+    start: &DVector<f64>,
+    damping: f64,
+    residuals: impl Fn(&DVector<f64>) -> DVector<f64>,
+) -> (DVector<f64>, bool) {
+    let (first, jacobian) = (residuals(start), differences(start, &residuals));
+    let damped = jacobian.tr_mul(&jacobian) + DMatrix::identity(start.len(), start.len()) * damping;
+    let solve =
+        |errors: &DVector<f64>| -damped.clone().lu().solve(&jacobian.tr_mul(errors)).unwrap();
+    let step = solve(&first);
+    let plain = start + &step;
+    let correction = solve(&(residuals(&plain) - first - &jacobian * &step));
+    let corrected = &plain + &correction;
+    let helps = correction.norm() <= step.norm() / 2.0
+        && residuals(&corrected).norm() < residuals(&plain).norm();
+    (if helps { corrected } else { plain }, helps)
+}
+
 #[test]
-fn a_step_solves_the_damped_normal_equations() {
+fn each_step_is_that_of_the_textbook() {
     let (x, labels) = (random_matrix::<f64>(2, 150, 1), [0, 1, 2].repeat(50));
     let layers = Network::builder(2).layer(3, Softmax).layer_norm();
     let mut network = layers.build(&mut StdRng::seed_from_u64(3)).unwrap();
-    let (start, jacobian) = (network.parameters(), network.parameter_jacobian(&x).unwrap());
-    let errors = network.forward(&x).unwrap()
-        - DMatrix::from_fn(3, 150, |class, at| f64::from(labels[at] == class));
-    let data = Dataset::from_columns(&x, &labels).unwrap();
-    let report = Trainer::new(SumSquaredResiduals, LM).epochs(1).fit(&mut network, &data).unwrap();
-    let damped = jacobian.tr_mul(&jacobian) + DMatrix::identity(15, 15) * report.history[0].rate;
-    let step = damped.lu().solve(&jacobian.tr_mul(&DVector::from_column_slice(errors.as_slice())));
-    assert_close(&network.parameters(), (start - step.unwrap()).as_slice());
+    let one_hot = DMatrix::from_fn(3, 150, |class, at| f64::from(labels[at] == class));
+    let (data, mut corrections) = (Dataset::from_columns(&x, &labels).unwrap(), 0);
+    for _ in 0..6 {
+        let start = network.clone();
+        let mut trainer = Trainer::new(SumSquaredResiduals, LM.damping(0.1)).l2(0.5).epochs(1);
+        let damping = trainer.fit(&mut network, &data).unwrap().history[0].rate;
+        let (expected, corrected) = textbook_step(&start.parameters(), damping, |parameters| {
+            let mut moved = start.clone();
+            moved.set_parameters(parameters.as_slice()).unwrap();
+            let (errors, decay) =
+                (moved.forward(&x).unwrap() - &one_hot, parameters.rows(0, 6) / 2.0);
+            DVector::from_iterator(456, errors.iter().chain(&decay).copied())
+        });
+        assert_near(network.parameters().as_slice(), expected.as_slice(), 1e-7, &network);
+        corrections += usize::from(corrected);
+    }
+    assert!(corrections > 0);
 }
 
 fn frozen_parameters_stay(method: impl FullBatch) {

@@ -3,7 +3,7 @@
 use perceptra::{WithJacobians, prelude::*};
 
 use crate::derivatives::{Cube, assert_near, differences};
-use crate::fitting::{FullBatch, median, noisy_samples};
+use crate::fitting::{FullBatch, median, noisy_samples, textbook_step};
 use crate::support::{assert_close, pass_through, random_matrix, random_network};
 
 crate::with_both_methods!(jacobians_alone_fix_a_function_up_to_a_constant);
@@ -95,14 +95,8 @@ fn gradients_and_steps_agree_with_finite_differences() {
         let mut moved = network.clone();
         let mut trainer = Trainer::new(MeanSquaredError, LevenbergMarquardt::new()).epochs(1);
         let epoch = trainer.fit(&mut moved, &problem.data()).unwrap().history[0];
-        let damping = DMatrix::identity(start.len(), start.len()) * epoch.rate;
-        let step = (jacobian.tr_mul(&jacobian) + damping).lu().solve(&jacobian.tr_mul(&residuals));
-        assert_near(
-            moved.parameters().as_slice(),
-            (start - step.unwrap()).as_slice(),
-            1e-6,
-            network,
-        );
+        let (expected, _) = textbook_step(&start, epoch.rate, |at| problem.residuals(at));
+        assert_near(moved.parameters().as_slice(), expected.as_slice(), 1e-6, network);
         assert_close(&[epoch.loss], &[problem.residuals(&moved.parameters()).norm_squared()]);
     }
 }
