@@ -24,6 +24,7 @@ fn main() -> Result<()> {
     }
     derivatives::<f32>("f32")?;
     derivatives::<f64>("f64")?;
+    // The first goal is just below the error that MINPACK ends with.
     fits("Levenberg-Marquardt", LevenbergMarquardt::new(), 1000, 5e-11)?;
     fits("L-BFGS", Lbfgs::new(), 5000, 1e-6)
 }
@@ -81,7 +82,7 @@ fn fits(name: &str, method: impl Method<'static> + Copy, epochs: usize, goal: f6
             values[values.len() / 2]
         });
         println!(
-            "{name} to a loss of {goal:.1e}, medians: {time:.1} ms, {steps} epochs, test mse {error:.2e}"
+            "{name}, until epoch {limit} or a loss of {goal:e}, medians: {time:.1} ms, {steps} epochs, test mse {error:.2e}"
         );
     }
     Ok(())

@@ -3,3 +3,7 @@
 #[doc = include_str!("../docs/model-files.md")]
 #[cfg(all(feature = "std", feature = "serde"))]
 struct ModelFiles;
+
+#[doc = include_str!("../docs/scientific-fitting.md")]
+#[cfg(feature = "alloc")]
+struct ScientificFitting;
