@@ -24,15 +24,15 @@ fn run() -> Outcome {
         (read_images(folder.as_ref(), "train")?, read_images(folder.as_ref(), "t10k")?);
 
     let mut network = Network::builder(PIXELS)
-        .dropout(0.15)
+        .dropout(0.05)
         .layer(512, Relu)
-        .layer(256, Relu)
+        .layer(512, Relu)
         .layer(10, Softmax)
         .build(&mut StdRng::seed_from_u64(seed))?;
     let start = Instant::now();
-    Trainer::new(CrossEntropy.smoothed(0.05), Adam::new(2e-3))
-        .schedule(Schedule::cosine(0.05))
-        .batch_size(256)
+    Trainer::new(CrossEntropy.smoothed(0.1), Adam::new(1.5e-3))
+        .schedule(Schedule::cosine(0.4))
+        .batch_size(128)
         .epochs(15)
         .seed(seed)
         .on_epoch(|epoch, _| {
@@ -56,7 +56,8 @@ fn read_images(folder: &Path, part: &str) -> Outcome<Images> {
         pixels: DMatrix::from_iterator(
             PIXELS,
             labels.len(),
-            pixels.into_iter().map(|pixel| f32::from(pixel) / 255.0),
+            // The root brings out dark fabric, and leaves the background at zero, which is skipped.
+            pixels.into_iter().map(|pixel| (f32::from(pixel) / 255.0).sqrt()),
         ),
         labels: labels.into_iter().map(usize::from).collect(),
     })

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 
-WIDTHS, BATCH, EPOCHS = (784, 512, 256, 10), 256, 15
-RATE, WARM_UP, DROPOUT, SMOOTHING = 2e-3, 0.05, 0.15, 0.05
+WIDTHS, BATCH, EPOCHS = (784, 512, 512, 10), 128, 15
+RATE, WARM_UP, DROPOUT, SMOOTHING = 1.5e-3, 0.4, 0.05, 0.1
 
 
 def read(folder, part):
@@ -26,7 +26,7 @@ def read(folder, part):
         return np.frombuffer(gzip.decompress(packed), np.uint8, offset=header)
 
     pixels = values("images-idx3", 16).reshape(-1, WIDTHS[0])
-    return pixels.astype(np.float32) / 255, values("labels-idx1", 8).astype(np.int64)
+    return np.sqrt(pixels.astype(np.float32) / 255), values("labels-idx1", 8).astype(np.int64)
 
 
 def rates(samples, epochs):
