@@ -1,7 +1,7 @@
 //! Learns to balance a pole on a cart by policy gradient (REINFORCE). An optional argument is the seed.
 //!
 //! The task is that of Barto, Sutton and Anderson (1983). An episode earns 1 for each step until
-//! the pole falls or the cart leaves the track, and 500 at most.
+//! the pole falls or the cart leaves the track, and 500 at most in the test.
 
 mod support;
 
@@ -10,7 +10,9 @@ use std::process::ExitCode;
 use perceptra::{metrics, prelude::*, rand::RngExt};
 use support::Outcome;
 
-const STEP_LIMIT: usize = 500;
+const TEST_STEPS: usize = 500;
+/// Longer than the test, so that a slow drift off the track is noticed and unlearned.
+const PRACTICE_STEPS: usize = 1500;
 const EPISODES_PER_ROUND: usize = 32;
 const DISCOUNT: f32 = 0.99;
 
@@ -30,14 +32,15 @@ fn advance([position, speed, angle, spin]: State, action: usize) -> Option<State
     alive.then_some([position, speed + tick * acceleration, angle, spin + tick * tilt])
 }
 
-/// Plays one episode, and returns each state with the action taken in it. An exploring player
-/// draws actions from the policy, and any other takes the likeliest.
-fn play(policy: &Network, explore: bool, rng: &mut StdRng) -> Outcome<Vec<(State, usize)>> {
+/// Plays one episode, and returns each state with the action taken in it. Practice draws
+/// actions from the policy, and a test takes the likeliest.
+fn play(policy: &Network, practice: bool, rng: &mut StdRng) -> Outcome<Vec<(State, usize)>> {
     let (mut predictor, mut steps) = (policy.predictor(), Vec::new());
+    let limit = if practice { PRACTICE_STEPS } else { TEST_STEPS };
     let mut next = Some([(); 4].map(|()| rng.random_range(-0.05..0.05)));
-    while let Some(state) = next.filter(|_| steps.len() < STEP_LIMIT) {
+    while let Some(state) = next.filter(|_| steps.len() < limit) {
         let log_chances = predictor.predict(&state)?;
-        let action = if explore {
+        let action = if practice {
             usize::from(rng.random::<f32>() < log_chances[1].exp())
         } else {
             metrics::label(log_chances)?
@@ -52,7 +55,7 @@ fn play(policy: &Network, explore: bool, rng: &mut StdRng) -> Outcome<Vec<(State
 fn policy_gradient(policy: &Network, episodes: &[Vec<(State, usize)>]) -> Outcome<Gradients> {
     // The discounted return from a step on. An episode that reaches the limit could have gone on.
     let worth = |len: usize, step: usize| match len {
-        STEP_LIMIT => 1.0,
+        PRACTICE_STEPS => 1.0,
         _ => 1.0 - DISCOUNT.powi((len - step) as i32),
     };
     let returns =
@@ -80,8 +83,8 @@ fn main() -> ExitCode {
 fn run() -> Outcome {
     let mut rng = StdRng::seed_from_u64(support::seed(1)?);
     let mut policy = Network::builder(4).layer(32, Tanh).layer(2, LogSoftmax).build(&mut rng)?;
-    let mut play_many = |policy: &Network, explore, count| {
-        (0..count).map(|_| play(policy, explore, &mut rng)).collect::<Outcome<Vec<_>>>()
+    let mut play_many = |policy: &Network, practice, count| {
+        (0..count).map(|_| play(policy, practice, &mut rng)).collect::<Outcome<Vec<_>>>()
     };
 
     // `apply` takes the gradient from us, so the trainer's loss plays no part.
@@ -91,9 +94,9 @@ fn run() -> Outcome {
         let episodes = play_many(&policy, true, EPISODES_PER_ROUND)?;
         let mean = mean_return(&episodes);
         if round % 10 == 0 {
-            eprintln!("round {round}: mean return {mean:.1}");
+            eprintln!("round {round}: {mean:.1} of {PRACTICE_STEPS} steps");
         }
-        perfect_rounds = if mean == STEP_LIMIT as f64 { perfect_rounds + 1 } else { 0 };
+        perfect_rounds = if mean == PRACTICE_STEPS as f64 { perfect_rounds + 1 } else { 0 };
         if perfect_rounds == 3 {
             break;
         }

@@ -24,7 +24,7 @@ fn run() -> Outcome {
         (read_images(folder.as_ref(), "train")?, read_images(folder.as_ref(), "t10k")?);
 
     let mut network = Network::builder(PIXELS)
-        .dropout(0.05)
+        .dropout(0.15)
         .layer(512, Relu)
         .layer(512, Relu)
         .layer(10, Softmax)
@@ -32,6 +32,7 @@ fn run() -> Outcome {
     let start = Instant::now();
     Trainer::new(CrossEntropy.smoothed(0.1), Adam::new(1.5e-3))
         .schedule(Schedule::cosine(0.4))
+        .scale_inputs()
         .batch_size(128)
         .epochs(15)
         .seed(seed)
@@ -56,7 +57,7 @@ fn read_images(folder: &Path, part: &str) -> Outcome<Images> {
         pixels: DMatrix::from_iterator(
             PIXELS,
             labels.len(),
-            // The root brings out dark fabric, and leaves the background at zero, which is skipped.
+            // The root brings out the detail of dark fabric.
             pixels.into_iter().map(|pixel| (f32::from(pixel) / 255.0).sqrt()),
         ),
         labels: labels.into_iter().map(usize::from).collect(),

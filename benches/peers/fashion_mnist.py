@@ -4,8 +4,9 @@
     fashion_mnist.py DIR [--epochs N] [--peers torch,jax,sklearn]
 
 As in the example, the time is that of training alone, on all the cores that the process may use.
-JAX's compilation is timed apart. scikit-learn has no dropout, label smoothing or schedule for
-Adam, so it trains the same layers without them, at its default rate.
+The peers get their inputs already standardised, and JAX's compilation is timed apart. scikit-learn
+has no dropout, label smoothing or schedule for Adam, so it trains the same layers without them, at
+its default rate.
 """
 import argparse
 import gzip
@@ -17,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 WIDTHS, BATCH, EPOCHS = (784, 512, 512, 10), 128, 15
-RATE, WARM_UP, DROPOUT, SMOOTHING = 1.5e-3, 0.4, 0.05, 0.1
+RATE, WARM_UP, DROPOUT, SMOOTHING = 1.5e-3, 0.4, 0.15, 0.1
 
 
 def read(folder, part):
@@ -129,8 +130,10 @@ parser.add_argument("folder", type=Path, metavar="DIR")
 parser.add_argument("--epochs", type=int, default=EPOCHS)
 parser.add_argument("--peers", default=",".join(PEERS))
 options = parser.parse_args()
-train, (test_pixels, test_labels) = read(options.folder, "train"), read(options.folder, "t10k")
+(pixels, labels), (test_pixels, test_labels) = read(options.folder, "train"), read(options.folder, "t10k")
+mean, deviation = pixels.mean(0), pixels.std(0)
+pixels, test_pixels = (pixels - mean) / deviation, (test_pixels - mean) / deviation
 for peer in options.peers.split(","):
-    seconds, predict = PEERS[peer](*train, options.epochs)
+    seconds, predict = PEERS[peer](pixels, labels, options.epochs)
     accuracy = np.mean(predict(test_pixels) == test_labels)
     print(f"{peer} trained in {seconds:.2f} s, test accuracy: {accuracy:.4f}", flush=True)
