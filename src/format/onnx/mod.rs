@@ -1,3 +1,127 @@
 //! ONNX import and export.
+//!
+#![doc = include_str!("../../../docs/onnx.md")]
+
+// An import goes down this list. `file` finds the nodes and tensors in the bytes. `graph` picks
+// those that the wanted output needs. `walk` runs `operators` over them, which folds constants and
+// records what happens to a sample as `term`s. `chain` lines the terms up and makes layers of them.
+mod chain;
+mod export;
+mod file;
+mod graph;
+mod limits;
+mod node;
+mod operators;
+mod row;
+mod term;
+mod value;
+mod walk;
+
+use std::{path::Path, string::String, vec::Vec};
 
 pub use crate::error::OnnxError;
+use crate::error::Result;
+use crate::float::Float;
+use crate::format::disk;
+use crate::network::Network;
+use file::{Model, Source};
+
+/// Chooses what to import from a graph.
+///
+/// ```
+/// use perceptra::format::onnx::OnnxOptions;
+/// use perceptra::prelude::*;
+///
+/// let network = Network::<f32>::new([
+///     Layer::new(dmatrix![1.0; -1.0], dvector![0.5, 0.5], Relu)?,
+///     Layer::without_bias(dmatrix![3.0, 4.0], Identity)?,
+/// ])?;
+/// let hidden = OnnxOptions::new().output("layer0.output").read::<f32>(&network.to_onnx()?)?;
+/// assert_eq!(hidden.forward(&[2.0])?, [2.5, 0.0]);
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct OnnxOptions {
+    output: Option<String>,
+}
+
+impl OnnxOptions {
+    /// Asks for a classifier's probabilities, and otherwise for the graph's first output.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Asks for the output or inner tensor called `name`. Nodes that it does not need are not read.
+    #[must_use]
+    pub fn output(mut self, name: impl Into<String>) -> Self {
+        self.output = Some(name.into());
+        self
+    }
+
+    /// Imports the model at `path`, with any external data from its folder.
+    ///
+    /// # Errors
+    /// As for [`Network::load_onnx`], or the graph has no tensor of the chosen name.
+    pub fn load<T: Float>(&self, path: impl AsRef<Path>) -> Result<Network<T>> {
+        let path = path.as_ref();
+        walk::import(&Model::read(Source::open(path)?, path.parent())?, self.output.as_deref())
+    }
+
+    /// Imports a model from memory.
+    ///
+    /// # Errors
+    /// As for [`Network::from_onnx`], or the graph has no tensor of the chosen name.
+    pub fn read<T: Float>(&self, bytes: &[u8]) -> Result<Network<T>> {
+        walk::import(&Model::read(Source::Memory(bytes.into()), None)?, self.output.as_deref())
+    }
+}
+
+impl<T: Float> Network<T> {
+    /// Imports an ONNX graph that is a chain of dense layers. [`format::onnx`](self) says which are.
+    ///
+    /// ```no_run
+    /// let network = perceptra::Network::<f32>::load_onnx("policy.onnx")?;
+    /// println!("{network}");
+    /// # Ok::<(), perceptra::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// A file cannot be read, a limit is passed, a parameter is not finite in `T`, or the model is
+    /// damaged or is no such chain (an [`OnnxError`]).
+    pub fn load_onnx(path: impl AsRef<Path>) -> Result<Self> {
+        OnnxOptions::new().load(path)
+    }
+
+    /// Imports an ONNX model from memory. See [`to_onnx`](Self::to_onnx) for an example.
+    ///
+    /// # Errors
+    /// As for [`load_onnx`](Self::load_onnx), or the model has external data.
+    pub fn from_onnx(bytes: &[u8]) -> Result<Self> {
+        OnnxOptions::new().read(bytes)
+    }
+
+    /// The network as an ONNX model, from `input` to `output`, with a row for each sample.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let network = Network::<f32>::new([Layer::new(dmatrix![2.0, 1.0], dvector![0.5], Silu)?])?;
+    /// let copy = Network::<f32>::from_onnx(&network.to_onnx()?)?;
+    /// assert_eq!(copy.forward(&[1.0, 3.0])?, network.forward(&[1.0, 3.0])?);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// An activation is not built in, or the model would pass ONNX's limit of 2 GiB.
+    pub fn to_onnx(&self) -> Result<Vec<u8>> {
+        export::encode(self)
+    }
+
+    /// Writes [`to_onnx`](Self::to_onnx) to `path`. A failure leaves any old file as it was.
+    ///
+    /// # Errors
+    /// As for [`to_onnx`](Self::to_onnx), or the file cannot be written.
+    pub fn save_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
+        disk::replace(path.as_ref(), &self.to_onnx()?)
+    }
+}

@@ -1,0 +1,166 @@
+//! Groups steps into layers, with identity weights where a step has none to follow.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::vec::Vec;
+
+use nalgebra::DVector;
+
+use super::Step;
+use super::ends::End;
+use super::weights::{self, Feed};
+use crate::activation::AnyActivation;
+use crate::error::Result;
+use crate::float::Float;
+use crate::format::onnx::limits::Budget;
+use crate::format::onnx::row::{Affine, Row};
+use crate::format::onnx::term::{Dense, Op};
+use crate::kernel::function::Function;
+use crate::kernel::stage::Response;
+use crate::network::{Layer, Network, Scaling};
+
+/// The steps that are not yet part of the network.
+struct Steps<'a, 'b> {
+    queue: VecDeque<Step<'a>>,
+    /// Of what the first of them takes.
+    width: usize,
+    budget: &'b Budget,
+}
+
+pub(super) fn assemble<T: Float>(
+    steps: Vec<Step<'_>>,
+    inputs: usize,
+    budget: &Budget,
+) -> Result<Network<T>> {
+    let mut steps = Steps { queue: steps.into(), width: inputs, budget };
+    let mut columns = steps.columns();
+    let input_scaling = steps.input_scaling(columns.as_deref(), inputs)?;
+    let output_scaling = steps.output_scaling()?;
+    let mut layers = Vec::new();
+    while layers.is_empty() || !steps.queue.is_empty() {
+        let columns = columns.take().map(|columns| (columns, inputs));
+        layers.push(steps.layer(columns)?);
+    }
+    let mut network = Network::new(layers)?;
+    network.set_input_scaling(input_scaling)?;
+    network.set_output_scaling(output_scaling)?;
+    Ok(network)
+}
+
+impl<'a> Steps<'a, '_> {
+    /// Takes the next step if `read` makes something of it.
+    fn take<R>(&mut self, read: impl FnOnce(&Op<'a>) -> Option<R>) -> Option<R> {
+        let found = read(&self.queue.front()?.op)?;
+        self.width = self.queue.pop_front()?.width;
+        Some(found)
+    }
+
+    fn affine(&mut self) -> Affine {
+        self.take(|op| if let Op::Affine(affine) = op { Some(affine.clone()) } else { None })
+            .unwrap_or(Affine::IDENTITY)
+    }
+
+    /// A choice of distinct inputs, which the first layer's weights can make.
+    fn columns(&mut self) -> Option<Vec<usize>> {
+        self.take(|op| match op {
+            Op::Select(indices) if BTreeSet::from_iter(indices).len() == indices.len() => {
+                Some(indices.clone())
+            }
+            _ => None,
+        })
+    }
+
+    fn input_scaling<T: Float>(
+        &mut self,
+        columns: Option<&[usize]>,
+        inputs: usize,
+    ) -> Result<Option<Scaling<T>>> {
+        if !self.queue.front().is_some_and(|step| End::takes(&step.op)) {
+            return Ok(None);
+        }
+        let mut end = End::new(self.width);
+        while let Some(longer) =
+            self.take(|op| End::takes(op).then(|| end.then(op)).filter(End::suits_an_input::<T>))
+        {
+            self.budget.spend(self.width)?;
+            end = longer;
+        }
+        match columns {
+            Some(columns) => end.scattered(columns, inputs).input_scaling(),
+            None => end.input_scaling(),
+        }
+    }
+
+    fn output_scaling<T: Float>(&mut self) -> Result<Option<Scaling<T>>> {
+        let start = match self.queue.iter().rposition(|step| !End::takes(&step.op)) {
+            // A normalisation keeps its gain and shift.
+            Some(last) => {
+                match (&self.queue[last].op, self.queue.get(last + 1).map(|step| &step.op)) {
+                    (Op::Norm { .. }, Some(Op::Affine(_))) => last + 2,
+                    _ => last + 1,
+                }
+            }
+            None => 0,
+        };
+        let mut end = None;
+        for step in self.queue.split_off(start) {
+            self.budget.spend(step.width)?;
+            end = Some(end.unwrap_or_else(|| End::new(step.width)).then(&step.op));
+        }
+        end.map_or(Ok(None), |end| end.output_scaling())
+    }
+
+    /// Takes at least one step, unless there is none.
+    fn layer<T: Float>(&mut self, columns: Option<(Vec<usize>, usize)>) -> Result<Layer<T>> {
+        let (waiting, width) = (self.queue.len(), self.width);
+        let feed = Feed { columns, before: self.affine() };
+        let dense = self.take(|op| match op {
+            Op::Dense(dense) => Some(dense.clone()),
+            Op::Select(indices) => {
+                Some(Dense { kept: Some(indices.clone()), ..Dense::identity(width) })
+            }
+            _ => None,
+        });
+        let mut dense = dense.unwrap_or_else(|| Dense::identity(width));
+        dense.after = dense.after.then(&self.affine());
+        let origin = self.queue.front().map(|step| step.origin).unwrap_or_default();
+        let epsilon =
+            self.take(|op| if let Op::Norm { epsilon } = op { Some(*epsilon) } else { None });
+        if epsilon.is_some_and(|epsilon| !epsilon.is_finite() || T::of(epsilon) <= T::ZERO) {
+            return Err(origin.unsupported("has an epsilon that is not above zero"));
+        }
+        let norm = epsilon.map(|epsilon| (epsilon, self.affine()));
+        let activation = self.activation()?;
+        if let Some(stuck) = self.queue.front().filter(|_| self.queue.len() == waiting) {
+            return Err(stuck.origin.unsupported(match stuck.op {
+                Op::Clip(_) => "clips a hidden layer's values to different limits",
+                _ => "is not part of any built-in activation or normalisation",
+            }));
+        }
+        let layer = weights::layer(&feed, &dense, activation, self.budget)?;
+        let Some((epsilon, Affine { scale, shift })) = norm else { return Ok(layer) };
+        let vector = |row: Row| DVector::from_fn(self.width, |index, _| T::of(row.at(index)));
+        layer.with_layer_norm(vector(scale), vector(shift), epsilon)
+    }
+
+    fn activation(&mut self) -> Result<AnyActivation> {
+        let origin = self.queue.front().map(|step| step.origin).unwrap_or_default();
+        let response = self.take(|op| match op {
+            Op::Activation(function) => Some(Response::BuiltIn(*function)),
+            Op::Softmax { log } => Some(Response::Softmax { log: *log }),
+            Op::Clip(clip) => {
+                Some(Response::BuiltIn(match (clip.low.uniform()?, clip.high.uniform()?) {
+                    (0.0, f64::INFINITY) => Function::Relu,
+                    (low, high) => Function::HardClip { low, high },
+                }))
+            }
+            _ => None,
+        });
+        let activation =
+            AnyActivation::built_in(response.unwrap_or(Response::BuiltIn(Function::Identity)));
+        if activation.is_softmax() && !self.queue.is_empty() {
+            return Err(origin.unsupported("is a softmax with more than scaling after it"));
+        }
+        activation.check().map_err(|_| origin.unsupported("has a parameter that is not finite"))?;
+        Ok(activation)
+    }
+}

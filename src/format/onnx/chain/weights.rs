@@ -1,0 +1,110 @@
+//! Reads a layer's weights, and folds the neighbouring scalings and selections into them.
+
+use std::vec::Vec;
+
+use nalgebra::DVector;
+
+use super::stream;
+use crate::activation::AnyActivation;
+use crate::error::{Result, check_finite};
+use crate::float::Float;
+use crate::format::onnx::limits::Budget;
+use crate::format::onnx::row::Affine;
+use crate::format::onnx::term::Dense;
+use crate::format::onnx::value::{Data, Kind};
+use crate::kernel::parameters::{Layout, Parameters};
+use crate::network::Layer;
+
+/// What happens to a layer's inputs before they meet its weights.
+pub struct Feed {
+    /// The distinct inputs that are used, and how many there are in all.
+    pub columns: Option<(Vec<usize>, usize)>,
+    pub before: Affine,
+}
+
+pub fn layer<T: Float>(
+    feed: &Feed,
+    dense: &Dense<'_>,
+    activation: AnyActivation,
+    budget: &Budget,
+) -> Result<Layer<T>> {
+    let (Feed { columns, before }, Dense { kept, after, .. }) = (feed, dense);
+    let has_bias = dense.has_bias || !before.shift.is(0.0) || !after.shift.is(0.0);
+    let reserve = |inputs: usize, outputs: usize| {
+        // The plain product comes first, because it keeps the padded one from overflowing.
+        budget.spend(inputs.saturating_mul(outputs))?;
+        budget.spend(Layout::new::<T>(inputs, outputs, true, true).len() - inputs * outputs)
+    };
+    reserve(dense.inputs, dense.outputs)?;
+    let mut layer = Layer::<T>::zeros(dense.inputs, dense.outputs, has_bias, activation.clone())?;
+    read(dense, layer.parameters_mut())?;
+
+    let outputs = kept.as_ref().map_or(dense.outputs, Vec::len);
+    let mut bias: Vec<f64> = (0..outputs).map(|output| after.shift.at(output)).collect();
+    let rearranged = columns.is_some() || kept.is_some();
+    if rearranged || !before.is_identity() || !after.scale.is(1.0) {
+        let mut original = None;
+        if rearranged {
+            let inputs = columns.as_ref().map_or(dense.inputs, |(_, inputs)| *inputs);
+            reserve(inputs, outputs)?;
+            original = Some(core::mem::replace(
+                &mut layer,
+                Layer::zeros(inputs, outputs, has_bias, activation)?,
+            ));
+        }
+        let (original, mut weights) =
+            (original.as_ref().map(Layer::weights), layer.parameters_mut().weights_mut());
+        for input in 0..dense.inputs {
+            let column = columns.as_ref().map_or(input, |(columns, _)| columns[input]);
+            for (output, bias) in bias.iter_mut().enumerate() {
+                let row = kept.as_ref().map_or(output, |kept| kept[output]);
+                let weight = original
+                    .as_ref()
+                    .map_or(weights[(output, column)], |original| original[(row, input)]);
+                let weight = weight.as_double() * after.scale.at(output);
+                *bias += weight * before.shift.at(input);
+                weights[(output, column)] = T::of(weight * before.scale.at(input));
+            }
+        }
+    }
+    if !T::kernel().all_finite(layer.parameters().values()) {
+        check_finite(
+            "the weights",
+            outputs,
+            layer.weights().iter().map(|weight| weight.as_double()),
+        )?;
+    }
+    if has_bias {
+        layer.set_bias(DVector::from_iterator(outputs, bias.into_iter().map(T::of)))?;
+    }
+    Ok(layer)
+}
+
+fn read<T: Float>(dense: &Dense<'_>, parameters: &mut Parameters<T>) -> Result<()> {
+    let Dense { inputs, outputs, row_per_output, .. } = *dense;
+    match &dense.weights {
+        Some(Data::Stored { source, range, kind: Kind::Float(precision), transposed }) => {
+            stream::fill(
+                parameters,
+                (source, range.start, *precision),
+                row_per_output != *transposed,
+            )?;
+        }
+        Some(Data::Stored { .. }) => {
+            unreachable!("weights have the sample's type, which is a float")
+        }
+        Some(Data::Computed(values)) => {
+            let mut weights = parameters.weights_mut();
+            for (at, &value) in values.iter().enumerate() {
+                let place = if row_per_output {
+                    (at / inputs, at % inputs)
+                } else {
+                    (at % outputs, at / outputs)
+                };
+                weights[place] = T::of(value);
+            }
+        }
+        None => parameters.weights_mut().fill_diagonal(T::ONE),
+    }
+    Ok(())
+}

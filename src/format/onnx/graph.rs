@@ -1,0 +1,145 @@
+//! Which tensor is wanted, and which others it needs.
+
+use std::collections::BTreeMap;
+use std::{format, string::String, vec, vec::Vec};
+
+use super::file::proto::{NodeProto, ValueInfoProto};
+use super::file::{Initializer, ML_DOMAIN, Model, malformed};
+use super::limits;
+use super::node::Origin;
+use super::value::Kind;
+use crate::error::{OnnxError, Result};
+
+/// Where a tensor comes from.
+#[derive(Clone, Copy)]
+pub enum Producer<'a> {
+    Input(&'a ValueInfoProto),
+    Initializer(&'a Initializer),
+    /// The index of a node, and of its output.
+    Node(usize, usize),
+}
+
+pub struct Graph<'a> {
+    model: &'a Model<'a>,
+    producers: BTreeMap<&'a str, Producer<'a>>,
+}
+
+impl<'a> Graph<'a> {
+    pub fn new(model: &'a Model<'a>) -> Result<Self> {
+        let stored =
+            model.initializers.iter().map(|it| (&it.tensor.name, Producer::Initializer(it)));
+        let computed = model.nodes.iter().enumerate().flat_map(|(index, node)| {
+            node.output.iter().enumerate().map(move |(at, name)| (name, Producer::Node(index, at)))
+        });
+        let mut producers: BTreeMap<_, _> = model
+            .inputs
+            .iter()
+            .map(|input| (input.name.as_str(), Producer::Input(input)))
+            .collect();
+        for (name, producer) in stored.chain(computed).filter(|(name, _)| !name.is_empty()) {
+            match (producers.insert(name, producer), producer) {
+                // Older models list their weights among the inputs too.
+                (None, _) | (Some(Producer::Input(_)), Producer::Initializer(_)) => {}
+                _ => return Err(malformed(&format!("two tensors are called {name:?}"))),
+            }
+        }
+        Ok(Self { model, producers })
+    }
+
+    pub fn output_names(&self) -> Vec<String> {
+        self.model.outputs.iter().map(|output| output.name.clone()).collect()
+    }
+
+    fn producer(&self, name: &str) -> Result<Producer<'a>> {
+        let missing =
+            || OnnxError::NoSuchTensor { name: name.into(), outputs: self.output_names() };
+        Ok(self.producers.get(name).copied().ok_or_else(missing)?)
+    }
+
+    /// The tensor to import. A `ZipMap` only puts names to its input's columns.
+    pub fn wanted(&self, name: Option<&'a str>) -> Result<&'a str> {
+        let name = match name {
+            Some(name) => name,
+            None => self.default_output()?,
+        };
+        let zipped =
+            self.node(name).filter(|node| node.op_type == "ZipMap" && node.domain == ML_DOMAIN);
+        Ok(zipped.and_then(|node| node.input.first()).map_or(name, String::as_str))
+    }
+
+    /// The first output, unless that is a label: then the probabilities or scores behind it.
+    fn default_output(&self) -> Result<&'a str> {
+        let outputs = &self.model.outputs;
+        let first = outputs.first().ok_or_else(|| malformed("the graph has no outputs"))?;
+        let scores = self.scores_behind(&first.name);
+        let kind = first.tensor_type().and_then(|tensor| Kind::of(tensor.elem_type));
+        if scores.is_none() && kind.is_none_or(Kind::is_float) {
+            return Ok(&first.name);
+        }
+        let probabilities = outputs[1..].iter().map(|output| output.name.as_str()).find(|name| {
+            let operator = self.node(name).map_or("", |node| &node.op_type);
+            matches!(operator, "ZipMap" | "Softmax") || name.contains("probabilit")
+        });
+        Ok(probabilities.or(scores).unwrap_or(&first.name))
+    }
+
+    /// The input of the `ArgMax` that chooses `label`.
+    fn scores_behind(&self, mut label: &'a str) -> Option<&'a str> {
+        // The bound ends a cycle.
+        for _ in &self.model.nodes {
+            let node = self.node(label)?;
+            label = match node.op_type.as_str() {
+                "ArgMax" => return node.input.first().map(String::as_str),
+                "ArrayFeatureExtractor" | "Gather" => node.input.get(1)?,
+                "Concat" if node.input.len() == 1 => &node.input[0],
+                "Cast" | "Flatten" | "Identity" | "LabelEncoder" | "Reshape" | "Squeeze"
+                | "Unsqueeze" => node.input.first()?,
+                _ => return None,
+            };
+        }
+        None
+    }
+
+    fn node(&self, output: &str) -> Option<&'a NodeProto> {
+        match self.producers.get(output)? {
+            Producer::Node(index, _) => Some(&self.model.nodes[*index]),
+            _ => None,
+        }
+    }
+
+    /// `wanted` and all that it depends on, each after its own inputs.
+    pub fn needed_for(&self, wanted: &'a str) -> Result<Vec<(&'a str, Producer<'a>)>> {
+        let (mut order, mut finished) = (Vec::new(), BTreeMap::new());
+        // A stack of its own, since a chain can be longer than the call stack is deep.
+        let mut stack = vec![(wanted, self.producer(wanted)?, 0)];
+        finished.insert(wanted, false);
+        let mut visits = 0;
+        while let Some((name, producer, next)) = stack.pop() {
+            // A node's inputs are visited again for each of its outputs.
+            visits += 1;
+            limits::check("connections in the graph", visits, 2 * limits::FIELDS)?;
+            let node = if let Producer::Node(index, _) = producer {
+                Some((index, &self.model.nodes[index]))
+            } else {
+                None
+            };
+            let Some(input) = node.and_then(|(_, node)| node.input.get(next)) else {
+                finished.insert(name, true);
+                order.push((name, producer));
+                continue;
+            };
+            stack.push((name, producer, next + 1));
+            match finished.get(input.as_str()) {
+                Some(false) => return Err(Origin(node).invalid("depends on its own output")),
+                None if !input.is_empty() => {
+                    let missing =
+                        |_| Origin(node).invalid("reads a tensor that the graph does not have");
+                    stack.push((input, self.producer(input).map_err(missing)?, 0));
+                    finished.insert(input, false);
+                }
+                _ => {}
+            }
+        }
+        Ok(order)
+    }
+}

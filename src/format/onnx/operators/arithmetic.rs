@@ -1,0 +1,193 @@
+//! Element-wise operators with several operands.
+
+use std::vec::Vec;
+
+use super::broadcast::{self, affine, limits};
+use crate::error::Result;
+use crate::format::onnx::node::Node;
+use crate::format::onnx::row::{Affine, Clip};
+use crate::format::onnx::term::{Op, Piece};
+use crate::format::onnx::value::{Kind, Shape, Value, is_open_batch};
+
+/// Integers are held in `f64`, which is exact up to here.
+const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
+
+pub fn binary<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+    let (operator, a, mut b) = (node.operator(), node.input(0)?, node.input(1)?.clone());
+    // Before opset 7, `axis` says where the second operand lines up with the first.
+    if node.opset() < 7
+        && node.flag("broadcast", false)?
+        && let Some(axis) = node.int("axis")?
+    {
+        b = broadcast::aligned(node, &b, a.shape.rank() - node.axis(axis, a.shape.rank())?)?;
+    }
+    if operator == "Mod" && node.flag("fmod", false)? {
+        return Err(node.bad_attribute("fmod"));
+    }
+    combine(node, operator, a, &b)
+}
+
+pub fn variadic<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+    let operator = if node.operator() == "Sum" { "Add" } else { node.operator() };
+    let inputs = node.inputs()?;
+    inputs[1..].iter().try_fold(inputs[0].clone(), |a, b| combine(node, operator, &a, b))
+}
+
+pub fn clip<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+    let mut x = node.input(0)?.clone();
+    // The upper limit comes last, because it wins if the two are out of order.
+    for (index, name, operator, open) in
+        [(1, "min", "Max", f32::NEG_INFINITY), (2, "max", "Min", f32::INFINITY)]
+    {
+        if node.opset() < 11 {
+            let limit = [node.float(name, open)?].into_iter();
+            x = combine(
+                node,
+                operator,
+                &x,
+                &node.constant(Shape::new(Vec::new(), None)?, x.kind, limit)?,
+            )?;
+        } else if let Some(limit) = node.optional(index) {
+            x = combine(node, operator, &x, limit)?;
+        }
+    }
+    Ok(x)
+}
+
+/// `Where`.
+pub fn choose<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+    let (condition, yes, no) = (node.input(0)?, node.input(1)?, node.input(2)?);
+    if condition.kind != Kind::Boolean {
+        return Err(node.invalid("has a condition that is not boolean"));
+    }
+    let shape = broadcast::common(node, &[&condition.shape, &yes.shape, &no.shape])?;
+    if condition.term().is_none() {
+        let [flags, a, b] = [condition, yes, no].map(|it| broadcast::values(node, it, &shape));
+        let (flags, a, b) = (flags?, a?, b?);
+        let chosen = (0..shape.len()).map(|at| if flags[at] != 0.0 { a[at] } else { b[at] });
+        return node.constant(shape, yes.kind, chosen);
+    }
+    let difference = Value { kind: yes.kind, ..broadcast::sample(node, condition, &shape)? };
+    let branch = |value: &Value<'a>| match value.term() {
+        Some(_) => broadcast::sample(node, value, &shape),
+        None => node.apply(&difference, [affine(node, 0.0, broadcast::row(node, value, &shape)?)?]),
+    };
+    node.record(Op::Piece(Piece::Where), &[&difference, &branch(yes)?, &branch(no)?], shape.clone())
+}
+
+pub fn combine<'a>(
+    node: &Node<'_, 'a>,
+    operator: &str,
+    a: &Value<'a>,
+    b: &Value<'a>,
+) -> Result<Value<'a>> {
+    if a.kind != b.kind && operator != "Pow" {
+        return Err(node.invalid("has operands of different types"));
+    }
+    let shape = broadcast::common(node, &[&a.shape, &b.shape])?;
+    if a.term().is_none() && b.term().is_none() {
+        return fold(node, operator, a, b, shape);
+    }
+    // The formulas that may use a comparison are continuous, so equality can go either way.
+    let comparison = |a, b| Ok(Value { kind: Kind::Boolean, ..combine(node, "Sub", a, b)? });
+    match (operator, a.term(), b.term()) {
+        ("Greater" | "GreaterOrEqual", ..) => comparison(a, b),
+        ("Less" | "LessOrEqual", ..) => comparison(b, a),
+        (_, Some(_), None) => with_constant(node, operator, a, b, &shape),
+        ("Sub" | "Div", ..) => {
+            let (operator, inverse) = match operator {
+                "Sub" => ("Add", Op::Affine(Affine::new(-1.0, 0.0))),
+                _ => ("Mul", Op::Piece(Piece::Reciprocal)),
+            };
+            combine(node, operator, a, &node.apply(b, [inverse])?)
+        }
+        ("Add" | "Mul" | "Max" | "Min", None, _) => with_constant(node, operator, b, a, &shape),
+        _ => {
+            let piece = match operator {
+                "Add" => Piece::Add,
+                "Mul" => Piece::Mul,
+                "Max" => Piece::Max,
+                "Min" => Piece::Min,
+                _ => return Err(node.unsupported("is supported on constants only")),
+            };
+            let (a, b) = (broadcast::sample(node, a, &shape)?, broadcast::sample(node, b, &shape)?);
+            node.record(Op::Piece(piece), &[&a, &b], shape)
+        }
+    }
+}
+
+fn with_constant<'a>(
+    node: &Node<'_, 'a>,
+    operator: &str,
+    x: &Value<'a>,
+    constant: &Value<'a>,
+    shape: &Shape,
+) -> Result<Value<'a>> {
+    let (row, x) = (broadcast::row(node, constant, shape)?, broadcast::sample(node, x, shape)?);
+    let op = match operator {
+        "Add" => affine(node, 1.0, row)?,
+        "Sub" => affine(node, 1.0, row.map(|value| -value))?,
+        "Mul" => affine(node, row, 0.0)?,
+        "Div" => affine(node, row.map(f64::recip), 0.0)?,
+        "Max" => limits(node, Clip::at_least(row))?,
+        "Min" => limits(node, Clip::at_most(row))?,
+        "Pow" => return power(node, &x, row.uniform()),
+        _ => return Err(node.unsupported("is supported on constants only")),
+    };
+    node.apply(&x, [op])
+}
+
+fn power<'a>(node: &Node<'_, 'a>, x: &Value<'a>, exponent: Option<f64>) -> Result<Value<'a>> {
+    let pieces = |pieces: &[Piece]| node.apply(x, pieces.iter().copied().map(Op::Piece));
+    match exponent {
+        Some(1.0) => node.apply(x, [Op::Affine(Affine::IDENTITY)]),
+        Some(2.0) => combine(node, "Mul", x, x),
+        Some(3.0) => combine(node, "Mul", x, &combine(node, "Mul", x, x)?),
+        Some(0.5) => pieces(&[Piece::Sqrt]),
+        Some(-0.5) => pieces(&[Piece::Sqrt, Piece::Reciprocal]),
+        Some(-1.0) => pieces(&[Piece::Reciprocal]),
+        _ => Err(node.unsupported("has an exponent that no activation uses")),
+    }
+}
+
+fn fold<'a>(
+    node: &Node<'_, 'a>,
+    operator: &str,
+    a: &Value<'a>,
+    b: &Value<'a>,
+    shape: Shape,
+) -> Result<Value<'a>> {
+    let (f, kind): (fn(f64, f64) -> f64, _) = match operator {
+        "Add" => (|a, b| a + b, a.kind),
+        "Sub" => (|a, b| a - b, a.kind),
+        "Mul" => (|a, b| a * b, a.kind),
+        "Div" => (|a, b| a / b, a.kind),
+        "Mod" => (|a, b| a - (a / b).floor() * b, a.kind),
+        "Pow" => (f64::powf, a.kind),
+        "Max" => (f64::max, a.kind),
+        "Min" => (f64::min, a.kind),
+        "Equal" => (|a, b| (a == b).into(), Kind::Boolean),
+        "Greater" => (|a, b| (a > b).into(), Kind::Boolean),
+        "GreaterOrEqual" => (|a, b| (a >= b).into(), Kind::Boolean),
+        "Less" => (|a, b| (a < b).into(), Kind::Boolean),
+        _ => (|a, b| (a <= b).into(), Kind::Boolean),
+    };
+    let exact =
+        |value: f64| if a.kind.is_float() { !value.is_nan() } else { value.abs() < EXACT_INTEGERS };
+    let one = |(&a, &b): (&f64, &f64)| {
+        let (batch, other) = if is_open_batch(b) { (b, a) } else { (a, b) };
+        match operator {
+            _ if !is_open_batch(batch) => {
+                Some(f(a, b)).filter(|&c| exact(a) && exact(b) && exact(c))
+            }
+            "Mul" if other == 1.0 => Some(batch),
+            "Equal" if other < 1.0 => Some(0.0),
+            _ => None,
+        }
+    };
+    let (left, right) = (broadcast::values(node, a, &shape)?, broadcast::values(node, b, &shape)?);
+    let values: Option<Vec<_>> = left.iter().zip(&*right).map(one).collect();
+    let values = values
+        .ok_or_else(|| node.unsupported("computes with NaN, a huge integer or the batch size"))?;
+    node.constant(shape, kind, values.into_iter())
+}

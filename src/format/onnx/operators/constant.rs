@@ -1,0 +1,96 @@
+//! Operators that make constants, and casts.
+
+use core::iter;
+use std::{vec, vec::Vec};
+
+use crate::error::Result;
+use crate::format::onnx::file::proto::attribute_type;
+use crate::format::onnx::node::Node;
+use crate::format::onnx::row::Affine;
+use crate::format::onnx::term::{Op, Term};
+use crate::format::onnx::value::{Kind, Shape, Value};
+use crate::format::tensor::Precision;
+
+const FLOAT: Kind = Kind::Float(Precision::F32);
+
+fn tensor<'a>(node: &Node<'_, 'a>) -> Result<Option<Value<'a>>> {
+    let tensor =
+        node.attribute("value", attribute_type::TENSOR)?.and_then(|found| found.t.as_deref());
+    tensor.map(|tensor| node.context.model.constant(tensor, None)).transpose()
+}
+
+pub fn constant<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+    let name = node.proto.attribute.first().map_or("value", |attribute| &attribute.name);
+    let (kind, values): (_, Vec<f64>) = match name {
+        "value" => return tensor(node)?.ok_or_else(|| node.invalid("has no value")),
+        "value_float" => (FLOAT, vec![node.float(name, 0.0)?]),
+        "value_floats" => (FLOAT, node.floats(name)?.unwrap_or_default()),
+        "value_int" => (Kind::INT64, vec![node.int(name)?.unwrap_or(0) as f64]),
+        "value_ints" => (
+            Kind::INT64,
+            node.ints(name)?.unwrap_or_default().iter().map(|&it| it as f64).collect(),
+        ),
+        _ => return Err(node.bad_attribute(name)),
+    };
+    let dims = if name.ends_with('s') { vec![values.len()] } else { Vec::new() };
+    node.constant(Shape::new(dims, None)?, kind, values.into_iter())
+}
+
+/// `ConstantOfShape`.
+pub fn filled<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+    let shape = node.shape_in(node.input(0)?)?;
+    let (kind, value) = match tensor(node)? {
+        Some(value) => (value.kind, node.scalar(&value)?),
+        None => (FLOAT, 0.0),
+    };
+    let values = iter::repeat_n(value, shape.len());
+    node.constant(shape, kind, values)
+}
+
+pub fn shape<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+    let Shape { dims, batch } = &node.input(0)?.shape;
+    let rank = dims.len() as i64;
+    let bound = |name, default| -> Result<usize> {
+        let axis = node.int(name)?.unwrap_or(default);
+        Ok((if axis < 0 { axis + rank } else { axis }).clamp(0, rank) as usize)
+    };
+    let extent = |axis: usize| match (Some(axis) == *batch, dims[axis]) {
+        (false, dim) => Ok(dim as f64),
+        (true, 1) => Ok(node.context.batch_size),
+        (true, _) => Err(node.mixes_samples()),
+    };
+    let values =
+        (bound("start", 0)?..bound("end", rank)?).map(extent).collect::<Result<Vec<_>>>()?;
+    node.constant(Shape::new(vec![values.len()], None)?, Kind::INT64, values.into_iter())
+}
+
+pub fn cast<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+    let x = node.input(0)?;
+    // These concern 8-bit floats only.
+    node.ignore(&["saturate", "round_mode"]);
+    let kind = if node.operator() == "CastLike" {
+        node.input(1)?.kind
+    } else {
+        let kind = node.int("to")?.and_then(|code| Kind::of(code.try_into().ok()?));
+        kind.ok_or_else(|| node.bad_attribute("to"))?
+    };
+    let widens = x.kind.is_float() && kind.is_float() && kind.size() > x.kind.size();
+    match x.term() {
+        _ if kind == x.kind => Ok(x.clone()),
+        None if widens => Ok(Value { kind, ..x.clone() }),
+        None => node.constant(x.shape.clone(), kind, node.values(x)?.iter().copied()),
+        Some(_) if !kind.is_float() || x.kind == Kind::Boolean => {
+            Err(node.unsupported("rounds or thresholds a sample's values"))
+        }
+        // A cast to half precision sets the precision of the arithmetic that follows, which is the
+        // network's here. If no arithmetic follows, the rounding was its whole purpose.
+        Some(term) if is_cast_to_half(&node.context.terms.borrow()[term]) => {
+            Err(node.unsupported("ends a pair of casts that rounds a sample's values"))
+        }
+        Some(_) => node.apply(&Value { kind, ..x.clone() }, [Op::Affine(Affine::IDENTITY)]),
+    }
+}
+
+fn is_cast_to_half(term: &Term<'_>) -> bool {
+    term.kind.size() == 2 && term.origin.operator().starts_with("Cast")
+}

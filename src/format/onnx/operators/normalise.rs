@@ -1,0 +1,140 @@
+//! Normalisations, softmax, dropout, and the reductions that spell them out.
+
+use std::{vec, vec::Vec};
+
+use super::arithmetic::combine;
+use super::broadcast::{self, affine};
+use crate::error::Result;
+use crate::format::onnx::node::Node;
+use crate::format::onnx::row::Row;
+use crate::format::onnx::term::{Op, Piece};
+use crate::format::onnx::value::{Kind, Shape, Value};
+use crate::format::tensor::Precision;
+
+const TRAINING: &str = "was exported in training mode";
+
+/// Checks that `axes` cover all of a sample, and no other sample.
+fn check_whole_sample(node: &Node<'_, '_>, shape: &Shape, axes: &[usize]) -> Result<()> {
+    if shape.batch.is_some_and(|batch| axes.contains(&batch)) {
+        return Err(node.mixes_samples());
+    }
+    if axes.iter().map(|&axis| shape.dims[axis]).product::<usize>() != shape.len() {
+        return Err(node.unsupported("works on parts of a sample separately"));
+    }
+    Ok(())
+}
+
+pub fn softmax<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+    let (x, old) = (node.input(0)?, node.opset() < 13);
+    // Before opset 13, all axes from `axis` on count as one.
+    let axis = node.axis(node.int("axis")?.unwrap_or(if old { 1 } else { -1 }), x.shape.rank())?;
+    let axes: Vec<_> = (axis..if old { x.shape.rank() } else { axis + 1 }).collect();
+    check_whole_sample(node, &x.shape, &axes)?;
+    node.apply(x, [Op::Softmax { log: node.operator() == "LogSoftmax" }])
+}
+
+pub fn layer<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+    let x = node.input(0)?;
+    // The precision of the sums, which is the network's here.
+    node.ignore(&["stash_type"]);
+    let axis = node.axis(node.int("axis")?.unwrap_or(-1), x.shape.rank())?;
+    check_whole_sample(node, &x.shape, &(axis..x.shape.rank()).collect::<Vec<_>>())?;
+    let row = |value| broadcast::row(node, value, &x.shape);
+    let (gain, shift) = (row(node.input(1)?)?, node.optional(2).map_or(Ok(0.0.into()), row)?);
+    node.apply(x, [Op::Norm { epsilon: node.float("epsilon", 1e-5)? }, affine(node, gain, shift)?])
+}
+
+pub fn batch<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+    let x = node.input(0)?;
+    // Without `spatial`, the parameters have a value for each place; they broadcast all the same.
+    node.ignore(if node.opset() < 9 { &["momentum", "spatial"] } else { &["momentum"] });
+    let training = match node.opset() {
+        ..7 => !node.flag("is_test", false)?,
+        7..14 => node.proto.output.iter().skip(1).any(|output| !output.is_empty()),
+        _ => node.flag("training_mode", false)?,
+    };
+    if training {
+        return Err(node.unsupported(TRAINING));
+    }
+    let row = |index| {
+        broadcast::row(
+            node,
+            &broadcast::per_channel(node, node.input(index)?, x.shape.rank())?,
+            &x.shape,
+        )
+    };
+    let epsilon = node.float("epsilon", 1e-5)?;
+    let scale = row(1)?.zip(&row(4)?, |gain, variance| gain / (variance + epsilon).sqrt());
+    let shift = row(2)?.zip(&row(3)?.zip(&scale, |mean, scale| mean * scale), |a, b| a - b);
+    node.apply(x, [affine(node, scale, shift)?])
+}
+
+/// scikit-learn's `(x - offset) * scale`, whose result is `f32` whatever it is given.
+pub fn scaler<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+    let x = node.input(0)?;
+    if x.kind == Kind::Boolean || x.shape.rank() > 2 {
+        return Err(node.invalid("has an operand of the wrong type or rank"));
+    }
+    let row = |name, default: f64| -> Result<Row> {
+        let values = node.floats(name)?.unwrap_or(vec![default]);
+        let shape = Shape::new(vec![values.len()], None)?;
+        broadcast::row(
+            node,
+            &node.constant(shape, Kind::Float(Precision::F32), values.into_iter())?,
+            &x.shape,
+        )
+    };
+    let steps = [
+        affine(node, 1.0, row("offset", 0.0)?.map(|offset| -offset))?,
+        affine(node, row("scale", 1.0)?, 0.0)?,
+    ];
+    node.apply(&Value { kind: Kind::Float(Precision::F32), ..x.clone() }, steps)
+}
+
+pub fn dropout<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+    let scalar = |index, default| node.optional(index).map_or(Ok(default), |it| node.scalar(it));
+    let (ratio, training) = if node.opset() < 12 {
+        (node.float("ratio", 0.5)?, node.opset() < 7 && !node.flag("is_test", false)?)
+    } else {
+        node.ignore(&["seed"]);
+        (scalar(1, 0.5)?, scalar(2, 0.0)? != 0.0)
+    };
+    if training && ratio != 0.0 { Err(node.unsupported(TRAINING)) } else { node.input(0).cloned() }
+}
+
+pub fn reduce<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+    let (x, operator) = (node.input(0)?, node.operator());
+    let since = if operator == "ReduceSum" { 13 } else { 18 };
+    let mut axes = node.axes(&node.list("axes", 1, since)?.unwrap_or_default(), x.shape.rank())?;
+    let keep = node.flag("keepdims", true)?;
+    let no_op = node.opset() >= since && node.flag("noop_with_empty_axes", false)?;
+    if axes.is_empty() {
+        if no_op {
+            return Ok(x.clone());
+        }
+        axes.extend(0..x.shape.rank());
+    }
+    check_whole_sample(node, &x.shape, &axes)?;
+    let kept = |end| (0..end).filter(|axis| keep || !axes.contains(axis)).count();
+    let shape = Shape::new(vec![1; kept(x.shape.rank())], x.shape.batch.map(kept))?;
+    let over = |piece, x: &Value<'a>| node.record(Op::Piece(piece), &[x], shape.clone());
+    let sum = |x: &Value<'a>| {
+        node.apply(&over(Piece::Mean, x)?, [affine(node, x.shape.len() as f64, 0.0)?])
+    };
+    match operator {
+        _ if x.shape.len() == 1 => super::reshape::to(node, x, shape),
+        "ReduceMean" => over(Piece::Mean, x),
+        "ReduceMax" => over(Piece::Largest, x),
+        "ReduceSum" => sum(x),
+        "ReduceLogSumExp" => {
+            node.apply(&sum(&node.apply(x, [Op::Piece(Piece::Exp)])?)?, [Op::Piece(Piece::Log)])
+        }
+        // A product serves shape arithmetic only.
+        _ => {
+            let single = |value| node.constant(shape.clone(), x.kind, [value].into_iter());
+            node.values(x)?.iter().try_fold(single(1.0)?, |product, &value| {
+                combine(node, "Mul", &product, &single(value)?)
+            })
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! Constants that apply to a sample value by value.
+
+use std::rc::Rc;
+
+/// A number for each value of a sample. Rows that meet are equally wide, or uniform.
+#[derive(Clone)]
+pub enum Row {
+    Uniform(f64),
+    Varied(Rc<[f64]>),
+}
+
+impl Row {
+    pub fn new(values: Rc<[f64]>) -> Self {
+        match *values {
+            [first, ..] if values.iter().all(|&value| value == first) => Self::Uniform(first),
+            _ => Self::Varied(values),
+        }
+    }
+
+    pub fn at(&self, index: usize) -> f64 {
+        match self {
+            Self::Uniform(value) => *value,
+            Self::Varied(values) => values[index],
+        }
+    }
+
+    /// The numbers that are held, which for a uniform row is one.
+    pub fn held(&self) -> &[f64] {
+        match self {
+            Self::Uniform(value) => core::slice::from_ref(value),
+            Self::Varied(values) => values,
+        }
+    }
+
+    pub fn uniform(&self) -> Option<f64> {
+        if let Self::Uniform(value) = self { Some(*value) } else { None }
+    }
+
+    pub fn is(&self, value: f64) -> bool {
+        self.uniform() == Some(value)
+    }
+
+    pub fn map(&self, f: impl Fn(f64) -> f64) -> Self {
+        self.zip(&Self::Uniform(0.0), |value, _| f(value))
+    }
+
+    pub fn zip(&self, other: &Self, f: impl Fn(f64, f64) -> f64) -> Self {
+        let at = |index| f(self.at(index), other.at(index));
+        match self.held().len().max(other.held().len()) {
+            1 => Self::Uniform(at(0)),
+            width => Self::new((0..width).map(at).collect()),
+        }
+    }
+
+    pub fn select(&self, indices: &[usize]) -> Self {
+        match self {
+            Self::Uniform(_) => self.clone(),
+            Self::Varied(values) => Self::new(indices.iter().map(|&index| values[index]).collect()),
+        }
+    }
+}
+
+impl From<f64> for Row {
+    fn from(value: f64) -> Self {
+        Self::Uniform(value)
+    }
+}
+
+/// `scale * x + shift`. It is kept in `f64`, so that composing several loses nothing in `f32`.
+#[derive(Clone)]
+pub struct Affine {
+    pub scale: Row,
+    pub shift: Row,
+}
+
+impl Affine {
+    pub const IDENTITY: Self = Self { scale: Row::Uniform(1.0), shift: Row::Uniform(0.0) };
+
+    pub fn new(scale: impl Into<Row>, shift: impl Into<Row>) -> Self {
+        Self { scale: scale.into(), shift: shift.into() }
+    }
+
+    pub fn is_identity(&self) -> bool {
+        self.scale.is(1.0) && self.shift.is(0.0)
+    }
+
+    pub fn then(&self, next: &Self) -> Self {
+        let scaled = |row: &Row| row.zip(&next.scale, |a, b| a * b);
+        Self::new(scaled(&self.scale), scaled(&self.shift).zip(&next.shift, |a, b| a + b))
+    }
+
+    pub fn select(&self, indices: &[usize]) -> Self {
+        Self::new(self.scale.select(indices), self.shift.select(indices))
+    }
+}
+
+/// Limits, in order. Either may be infinite.
+#[derive(Clone)]
+pub struct Clip {
+    pub low: Row,
+    pub high: Row,
+}
+
+impl Clip {
+    pub fn at_least(low: impl Into<Row>) -> Self {
+        Self { low: low.into(), high: f64::INFINITY.into() }
+    }
+
+    pub fn at_most(high: impl Into<Row>) -> Self {
+        Self { low: f64::NEG_INFINITY.into(), high: high.into() }
+    }
+
+    pub fn then(&self, next: &Self) -> Self {
+        let clip = |row: &Row| row.zip(&next.low, f64::max).zip(&next.high, f64::min);
+        Self { low: clip(&self.low), high: clip(&self.high) }
+    }
+
+    pub fn select(&self, indices: &[usize]) -> Self {
+        Self { low: self.low.select(indices), high: self.high.select(indices) }
+    }
+}

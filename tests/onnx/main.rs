@@ -1,0 +1,15 @@
+//! ONNX import and export. `runtime.py` then checks the exported files against ONNX Runtime.
+#![cfg(feature = "onnx")]
+
+#[path = "../support/counting.rs"]
+mod counting;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod damage;
+mod export;
+mod formulas;
+mod graph;
+mod operators;
+mod refusals;
+mod storage;

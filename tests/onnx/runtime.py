@@ -1,0 +1,26 @@
+#!/usr/bin/env python3
+"""Check the networks that `export.rs` wrote against ONNX's checker and ONNX Runtime: runtime.py FOLDER."""
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+
+TOLERANCE = 1e-5
+worst, models = 0.0, sorted(Path(sys.argv[1]).glob("*.onnx"))
+assert models, "there is nothing to check"
+for path in models:
+    onnx.checker.check_model(path, full_check=True)
+    session = onnxruntime.InferenceSession(path)
+    case = json.loads(path.with_suffix(".json").read_text())
+    (declared,) = session.get_inputs()
+    dtype = {"tensor(float)": np.float32, "tensor(double)": np.float64}[declared.type]
+    inputs = np.array(case["inputs"], dtype).reshape(-1, declared.shape[1])
+    outputs = np.reshape(case["outputs"], (len(inputs), -1))
+    for batch in (1, len(inputs)):
+        (found,) = session.run(["output"], {"input": inputs[:batch]})
+        np.testing.assert_allclose(found, outputs[:batch], rtol=0, atol=TOLERANCE, err_msg=path.name)
+        worst = max(worst, np.abs(found - outputs[:batch]).max())
+print(f"{len(models)} exported networks agree with ONNX Runtime to {worst:.1e}")
