@@ -20,5 +20,6 @@ pub use check::{GradientCheck, Location, check_gradients};
 pub(crate) use objective::{Batch, Objective};
 pub(crate) use pieces::{Piece, Pieces};
 pub use predictor::Predictor;
+pub(crate) use trace::LossTrace;
 pub use trace::{LayerTrace, Trace};
 pub(crate) use workspace::{Depth, GradientScratch, Request, Seed, Workspace};

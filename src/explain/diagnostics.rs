@@ -1,0 +1,189 @@
+//! The health of each layer over a dataset.
+
+use alloc::{format, string::String, vec, vec::Vec};
+use core::fmt;
+
+use nalgebra::{ComplexField, DMatrixView, Dyn};
+
+use super::number::rounded;
+use super::state::State;
+use crate::data::Dataset;
+use crate::error::Result;
+use crate::float::Float;
+use crate::loss::Loss;
+use crate::network::{Gradients, Network};
+use crate::pass::{Batch, Depth, GradientScratch, LayerTrace, Objective, Request, Seed, Workspace};
+
+/// Samples measured at a time, which bounds the memory.
+const BLOCK: usize = 256;
+
+/// The health of a network's layers, from [`diagnose`]. It prints as a table.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Diagnostics {
+    /// Each layer, first to last.
+    pub layers: Vec<LayerDiagnostics>,
+    /// The loss over all the data.
+    pub loss: f64,
+}
+
+/// The health of one layer. Shares are from 0 to 1.
+///
+/// On a given sample a neuron is *off* if its activation and its slope are both 0, and otherwise
+/// *saturated* if its slope is below 0.01 in size. The outputs of a softmax are neither.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct LayerDiagnostics {
+    /// The share of the neurons that are off on every sample. They cannot learn from this data.
+    pub dead: f64,
+    /// The share of the neurons that are off, averaged over the samples.
+    pub off: f64,
+    /// The share of the neurons that are saturated, averaged over the samples.
+    pub saturated: f64,
+    /// The size of the weights.
+    pub weights: Magnitude,
+    /// The size of the gradient by the weights, of the loss over all the data.
+    pub gradients: Magnitude,
+}
+
+/// How large the values of a matrix are. If one is NaN, so are both fields.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Magnitude {
+    /// The root of the mean square.
+    pub rms: f64,
+    /// The largest absolute value.
+    pub largest: f64,
+}
+
+impl Magnitude {
+    pub(super) fn of<T: Float>(values: DMatrixView<'_, T, Dyn, Dyn>) -> Self {
+        let sizes = || values.iter().map(|value| value.as_double().abs());
+        let largest = sizes().max_by(f64::total_cmp).unwrap_or(0.0);
+        if largest == 0.0 || !largest.is_finite() {
+            return Self { rms: largest, largest };
+        }
+        // Exploding and vanishing values are the point, so their squares must stay in range.
+        let count = values.len() as f64;
+        let squares: f64 = sizes().map(|size| size / largest).map(|size| size * size).sum();
+        Self { rms: ComplexField::sqrt(squares / count) * largest, largest }
+    }
+}
+
+/// Measures each layer of `network` over `data`, without dropout.
+///
+/// The samples pass through in blocks, so memory does not grow with their number. Sample weights
+/// apply to the loss and the gradients. The shares count each sample with a weight above 0 once.
+///
+/// ```
+/// use perceptra::{explain::diagnose, prelude::*};
+///
+/// // No positive input wakes the second neuron.
+/// let network = Network::new([
+///     Layer::without_bias(dmatrix![1.0; -1.0], Relu)?,
+///     Layer::without_bias(dmatrix![1.0, 1.0], Identity)?,
+/// ])?;
+/// let data = Dataset::from_slice(&[1.0, 2.0, 3.0], 1, &[2.0, 4.0, 6.0])?;
+/// assert_eq!(diagnose(&network, &data, &MeanSquaredError)?.layers[0].dead, 0.5);
+/// # Ok::<(), Error>(())
+/// ```
+///
+/// # Errors
+/// The data does not fit the network and the loss.
+pub fn diagnose<T: Float>(
+    network: &Network<T>,
+    data: &Dataset<'_, T>,
+    loss: &dyn Loss,
+) -> Result<Diagnostics> {
+    let objective = &Objective::new(loss, network)?;
+    objective.check(network, data)?;
+    let seed = Seed::Loss { objective, divisor: objective.divisor_of(data)? };
+    let request = Request { seed, depth: Depth::Layer(0), dropout_key: None };
+
+    let mut tallies: Vec<_> =
+        network.layers().iter().map(|layer| Tally::new(layer.outputs())).collect();
+    let (mut total, mut part) = (Gradients::zeros(network), Gradients::zeros(network));
+    let (mut workspace, mut scratch, mut loss) = (Workspace::new(T::kernel()), Vec::new(), 0.0);
+    for index in 0..data.len().div_ceil(BLOCK) {
+        let block = Batch::all(data).part(index, BLOCK);
+        workspace.run(network, block, &request);
+        loss = workspace.add_losses(loss);
+        scratch.resize_with(workspace.threads(), GradientScratch::default);
+        workspace.gradients(&mut part, |_| true, &mut scratch);
+        total.accumulate(&part, 1.0)?;
+        network.visit_layers(block, |layer, values| {
+            let counted =
+                block.samples().enumerate().filter(|&(_, sample)| data.weight(sample) > 0.0);
+            counted.for_each(|(column, _)| tallies[layer].add(&values, column));
+        });
+    }
+
+    let layers = tallies.iter().zip(network.layers()).zip(total.layers());
+    let layers = layers.map(|((tally, layer), gradients)| LayerDiagnostics {
+        dead: tally.dead(),
+        off: tally.share(tally.off.iter().sum()),
+        saturated: tally.share(tally.saturated),
+        weights: Magnitude::of(layer.weights()),
+        gradients: Magnitude::of(gradients.weights()),
+    });
+    Ok(Diagnostics { layers: layers.collect(), loss })
+}
+
+/// The states of one layer's neurons, counted over samples.
+struct Tally {
+    samples: u64,
+    /// For each neuron.
+    off: Vec<u64>,
+    saturated: u64,
+}
+
+impl Tally {
+    fn new(neurons: usize) -> Self {
+        Self { samples: 0, off: vec![0; neurons], saturated: 0 }
+    }
+
+    fn add<T: Float>(&mut self, values: &LayerTrace<T>, column: usize) {
+        self.samples += 1;
+        for (neuron, off) in self.off.iter_mut().enumerate() {
+            let state = State::of(values, (neuron, column));
+            *off += u64::from(state == State::Off);
+            self.saturated += u64::from(state == State::Saturated);
+        }
+    }
+
+    fn dead(&self) -> f64 {
+        self.off.iter().filter(|&&off| off == self.samples).count() as f64 / self.off.len() as f64
+    }
+
+    fn share(&self, count: u64) -> f64 {
+        count as f64 / (self.samples as f64 * self.off.len() as f64)
+    }
+}
+
+/// A row for each layer, then the loss.
+impl fmt::Display for Diagnostics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut row = |[layer, dead, off, saturated, sizes @ ..]: [String; 8]| {
+            write!(f, "{layer:>5} {dead:>6} {off:>6} {saturated:>10}")?;
+            sizes.iter().try_for_each(|size| write!(f, " {size:>10}"))?;
+            writeln!(f)
+        };
+        row(["layer", "dead", "off", "saturated", "rms W", "max W", "rms dL/dW", "max dL/dW"]
+            .map(String::from))?;
+        let (percent, size) =
+            (|share: f64| format!("{:.1}%", 100.0 * share), |size| rounded(size, 3));
+        for (index, layer) in self.layers.iter().enumerate() {
+            row([
+                format!("{index}"),
+                percent(layer.dead),
+                percent(layer.off),
+                percent(layer.saturated),
+                size(layer.weights.rms),
+                size(layer.weights.largest),
+                size(layer.gradients.rms),
+                size(layer.gradients.largest),
+            ])?;
+        }
+        write!(f, "loss {}", rounded(self.loss, 5))
+    }
+}

@@ -1,0 +1,28 @@
+//! Whether a neuron lets a gradient through. The text and the diagnostics share this definition.
+
+use crate::float::Float;
+use crate::pass::LayerTrace;
+
+/// A sigmoid is this flat past ±4.6, and tanh past ±3. The default leaky ReLU just stays active.
+const FLAT: f64 = 0.01;
+
+/// One neuron on one sample.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum State {
+    Active,
+    Off,
+    Saturated,
+}
+
+impl State {
+    pub fn of<T: Float>(values: &LayerTrace<T>, at: (usize, usize)) -> Self {
+        let slope = values.slopes.as_ref().and_then(|slopes| slopes.get(at));
+        match slope {
+            Some(&slope) if slope == T::ZERO && values.activations.get(at) == Some(&T::ZERO) => {
+                Self::Off
+            }
+            Some(&slope) if -T::of(FLAT) < slope && slope < T::of(FLAT) => Self::Saturated,
+            _ => Self::Active,
+        }
+    }
+}
