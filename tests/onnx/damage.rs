@@ -69,7 +69,7 @@ fn mutated_bytes_give_an_error_or_a_network() {
 fn arbitrary_nodes_give_an_error_or_a_network() {
     let operators = "Gemm:2 Gemm:3 MatMul:2 Conv:2 Add:2 Sub:2 Mul:2 Div:2 Pow:2 Mod:2 Max:2 Min:2 Clip:3
         Where:3 Greater:2 Not:1 Relu:1 Sigmoid:1 Exp:1 Log:1 Sqrt:1 Sin:1 PRelu:2 Softmax:1 Reshape:2
-        LayerNormalization:2 BatchNormalization:5 ReduceMean:2 ReduceMax:2 ReduceProd:1 Flatten:1
+        LayerNormalization:2 BatchNormalization:5 ReduceMean:2 ReduceMax:2 ReduceProd:1 ReduceL2:2 Flatten:1
         Squeeze:1 Squeeze:2 Unsqueeze:2 Transpose:1 Slice:4 Slice:5 Split:2 Gather:2 Concat:2 Expand:2 Tile:2
         Shape:1 ConstantOfShape:1 CastLike:2 ai.onnx.ml.Scaler:1 ai.onnx.ml.ArrayFeatureExtractor:2";
     let operands =

@@ -70,6 +70,12 @@ pub const CASES: &[Case] = &[
     ("g = Greater x 0.; e = Exp x; s = Sub e 1.; m = Mul s .5; y = Where g x m", "elu", |z| {
         elu(z, 0.5)
     }),
+    (
+        "g = Greater x 0.; n = Not g; p = Cast g to=1; q = Cast n to=1; e = Elu x; h = Mul e .5;
+         a = Mul p e; b = Mul h q; y = Add a b",
+        "elu",
+        |z| elu(z, 0.5),
+    ),
     ("n = Min x 0.; e = Expm1 n; p = Max x 0.; y = Add p e", "elu", |z| elu(z, 1.0)),
 ];
 
@@ -102,15 +108,17 @@ fn near_misses_are_refused() {
     }
 }
 
-/// Layer normalisation with epsilon 0.5 and gain `[2, 3, 4]`: as PyTorch, Keras and Flax write it.
-pub const NORMS: [&str; 4] = [
+/// Layer normalisation with epsilon 0.5 and gain `[2, 3, 4]`: as PyTorch, Keras, Flax and tf2onnx write it.
+pub const NORMS: [&str; 5] = [
     "m = ReduceMean x [-1]; c = Sub x m; p = Pow c 2.; v = ReduceMean p [-1]; e = Add v .5;
      s = Sqrt e; d = Div c s; y = Mul d [2.,3,4]",
     "m = ReduceMean x [1]; c = Sub x m; p = Mul c c; v = ReduceMean p [1]; e = Add v .5; s = Sqrt e;
      r = Reciprocal s; g = Mul r [2.,3,4]; n = Neg m; a = Mul n g; b = Mul x g; y = Add b a",
     "m = ReduceMean x [1]; p = Mul x x; t = ReduceSum p [1]; q = Div t 3.; mm = Mul m m; v = Sub q mm;
      w = Max 0. v; e = Add w .5; r = Pow e -.5; g = Mul r [2.,3,4]; c = Sub x m; y = Mul c g",
-    "y = LayerNormalization x [2.,3,4] epsilon=.5 axis=1 stash_type=1",
+    "u = Unsqueeze x [1]; m = GlobalAveragePool u; c = Sub u m; p = Mul c c; v = GlobalAveragePool p;
+     e = Add v .5; s = Sqrt e; d = Div c s; y = Mul d [2.,3,4]",
+"y = LayerNormalization x [2.,3,4] epsilon=.5 axis=1 stash_type=1",
 ];
 
 #[test]

@@ -30,6 +30,9 @@ fn weights_may_be_on_the_left_or_computed() {
         (&[N, 1, 2], "t = Transpose W; y = MatMul x t", [5.0, 11.0]),
         (&[N, 2], "t = Transpose W; u = Mul t 2.; y = MatMul x u", [10.0, 22.0]),
         (&[N, 2], "t = Transpose W; u = Reshape t [1,2,2]; y = MatMul x u", [5.0, 11.0]),
+        (&[N, 2], "p = Gemm W W transB=1 alpha=2.; y = MatMul x p", [54.0, 122.0]),
+        (&[N, 2], "v = MatMul [1.,1] W; y = Mul x v", [4.0, 12.0]),
+        (&[N, 2], "n = ReduceL2 [3.,4,5,12]@2x2 [1] keepdims=0; y = Mul x n", [5.0, 26.0]),
         (&[N, 2], "c = Constant value=W; y = MatMul x c", [7.0, 10.0]),
     ] {
         graph(dims, &nodes.replace('W', W)).gives(&[1.0, 2.0], &expected);

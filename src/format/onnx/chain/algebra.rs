@@ -3,7 +3,7 @@
 //! Exporters order, group and scale the same formula in many ways, which all multiply out alike.
 //! A kink at zero is removed by reading the region twice, once for each sign of `z`.
 
-use std::{vec, vec::Vec};
+use std::{collections::BTreeSet, vec, vec::Vec};
 
 use super::polynomial::Polynomial;
 use super::region::Region;
@@ -104,19 +104,23 @@ impl Algebra {
         positive: bool,
         budget: &Budget,
     ) -> Result<Option<Polynomial>> {
-        let (width, mut choices) = (self.width, 0);
+        let (width, mut comparisons) = (self.width, BTreeSet::new());
         region.interpret(Polynomial::atom(Z), |term, operands| {
             let pairs: usize = operands.iter().map(|x| x.products().len().max(1)).take(2).product();
             let degree =
                 operands.iter().flat_map(|x| x.products()).map(|(atoms, _)| atoms.len()).max();
             let partial = matches!(term.op, Op::Piece(Piece::Mean | Piece::Largest))
                 && region.terms[term.operands[0]].width != width;
-            // Two choices could single out `z = 0`, which neither reading sees.
-            choices += usize::from(matches!(term.op, Op::Piece(Piece::Where)));
+            // Two comparisons could single out `z = 0`, which neither reading sees.
+            if let Op::Piece(Piece::Where) = term.op {
+                let condition = &region.terms[term.operands[0]];
+                let negated = condition.origin.operator() == "Not";
+                comparisons.insert(if negated { condition.operands[0] } else { term.operands[0] });
+            }
             if pairs > MOST_PRODUCTS
                 || degree > Some(HIGHEST_DEGREE)
                 || partial
-                || choices > 1
+                || comparisons.len() > 1
                 || ![1, width].contains(&term.width)
             {
                 return Ok(None);

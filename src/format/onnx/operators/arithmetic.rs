@@ -56,7 +56,15 @@ pub fn clip<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
 
 /// `Where`.
 pub fn choose<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
-    let (condition, yes, no) = (node.input(0)?, node.input(1)?, node.input(2)?);
+    either(node, node.input(0)?, node.input(1)?, node.input(2)?)
+}
+
+pub fn either<'a>(
+    node: &Node<'_, 'a>,
+    condition: &Value<'a>,
+    yes: &Value<'a>,
+    no: &Value<'a>,
+) -> Result<Value<'a>> {
     if condition.kind != Kind::Boolean {
         return Err(node.invalid("has a condition that is not boolean"));
     }

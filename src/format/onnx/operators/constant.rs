@@ -79,8 +79,14 @@ pub fn cast<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
         _ if kind == x.kind => Ok(x.clone()),
         None if widens => Ok(Value { kind, ..x.clone() }),
         None => node.constant(x.shape.clone(), kind, node.values(x)?.iter().copied()),
-        Some(_) if !kind.is_float() || x.kind == Kind::Boolean => {
+        Some(_) if !kind.is_float() => {
             Err(node.unsupported("rounds or thresholds a sample's values"))
+        }
+        // tf2onnx writes `Where` as a sum of products with such masks.
+        Some(_) if x.kind == Kind::Boolean => {
+            let scalar =
+                |value| node.constant(Shape::new(Vec::new(), None)?, kind, iter::once(value));
+            super::arithmetic::either(node, x, &scalar(1.0)?, &scalar(0.0)?)
         }
         // A cast to half precision sets the precision of the arithmetic that follows, which is the
         // network's here. If no arithmetic follows, the rounding was its whole purpose.

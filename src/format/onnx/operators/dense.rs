@@ -64,8 +64,9 @@ fn product<'a>(
     if weights.shape.dims[summed[1 - side]] != inputs {
         return Err(node.misfit());
     }
+
     if x.term().is_none() {
-        return Err(node.unsupported("multiplies two constants"));
+        return fold(node, sides, summed, gain);
     }
     let stacked = weights.shape.dims.iter().rev().skip(2).any(|&dim| dim != 1);
     if x.shape.len() != inputs || stacked {
@@ -86,6 +87,38 @@ fn product<'a>(
     }
     let row_per_output = summed[1 - side] == weights.shape.rank() - 1;
     dense(node, x, weights, row_per_output, gain, Shape::new(dims, batch)?)
+}
+
+/// The product of two constant vectors or matrices, as in spectral normalisation.
+fn fold<'a>(
+    node: &Node<'_, 'a>,
+    sides: [&Value<'a>; 2],
+    summed: [usize; 2],
+    gain: f64,
+) -> Result<Value<'a>> {
+    if sides
+        .iter()
+        .any(|side| side.shape.rank() > 2 || side.shape.batch.is_some() || !side.kind.is_float())
+    {
+        return Err(node.unsupported("multiplies constants that are not matrices of floats"));
+    }
+    let free = [0, 1].map(|side| {
+        (sides[side].shape.rank() == 2).then(|| sides[side].shape.dims[1 - summed[side]])
+    });
+    let (shape, len) =
+        (Shape::new(free.into_iter().flatten().collect(), None)?, sides[0].shape.dims[summed[0]]);
+    node.budget().spend(shape.len().saturating_mul(len))?;
+    let (values, counts) =
+        ([node.values(sides[0])?, node.values(sides[1])?], free.map(|count| count.unwrap_or(1)));
+    let at = |side: usize, line: usize, along: usize| {
+        values[side]
+            [if summed[side] == 0 { along * counts[side] + line } else { line * len + along }]
+    };
+    let entry = |index| {
+        (0..len).map(|k| at(0, index / counts[1], k) * at(1, index % counts[1], k)).sum::<f64>()
+    };
+    let entries = (0..shape.len()).map(|index| gain * entry(index));
+    node.constant(shape, sides[0].kind, entries)
 }
 
 /// A convolution whose kernel covers its whole input, so that it is applied once.

@@ -6,6 +6,7 @@ mod broadcast;
 mod constant;
 mod dense;
 mod normalise;
+mod reduce;
 mod reshape;
 mod select;
 
@@ -48,9 +49,8 @@ fn standard(name: &str) -> Option<Operator> {
         "Softmax" | "LogSoftmax" => normalise::softmax,
         "BatchNormalization" => normalise::batch,
         "LayerNormalization" => normalise::layer,
-        "ReduceMean" | "ReduceSum" | "ReduceMax" | "ReduceLogSumExp" | "ReduceProd" => {
-            normalise::reduce
-        }
+        "ReduceMean" | "ReduceSum" | "ReduceMax" | "ReduceLogSumExp" | "ReduceProd"
+        | "ReduceL2" | "GlobalAveragePool" => reduce::reduce,
         "Dropout" => normalise::dropout,
 
         "Identity" => |node| node.input(0).cloned(),

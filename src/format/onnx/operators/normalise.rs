@@ -1,20 +1,19 @@
-//! Normalisations, softmax, dropout, and the reductions that spell them out.
+//! Normalisations, softmax and dropout.
 
 use std::{vec, vec::Vec};
 
-use super::arithmetic::combine;
 use super::broadcast::{self, affine};
 use crate::error::Result;
 use crate::format::onnx::node::Node;
 use crate::format::onnx::row::Row;
-use crate::format::onnx::term::{Op, Piece};
+use crate::format::onnx::term::Op;
 use crate::format::onnx::value::{Kind, Shape, Value};
 use crate::format::tensor::Precision;
 
 const TRAINING: &str = "was exported in training mode";
 
 /// Checks that `axes` cover all of a sample, and no other sample.
-fn check_whole_sample(node: &Node<'_, '_>, shape: &Shape, axes: &[usize]) -> Result<()> {
+pub fn check_whole_sample(node: &Node<'_, '_>, shape: &Shape, axes: &[usize]) -> Result<()> {
     if shape.batch.is_some_and(|batch| axes.contains(&batch)) {
         return Err(node.mixes_samples());
     }
@@ -100,41 +99,4 @@ pub fn dropout<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
         (scalar(1, 0.5)?, scalar(2, 0.0)? != 0.0)
     };
     if training && ratio != 0.0 { Err(node.unsupported(TRAINING)) } else { node.input(0).cloned() }
-}
-
-pub fn reduce<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
-    let (x, operator) = (node.input(0)?, node.operator());
-    let since = if operator == "ReduceSum" { 13 } else { 18 };
-    let mut axes = node.axes(&node.list("axes", 1, since)?.unwrap_or_default(), x.shape.rank())?;
-    let keep = node.flag("keepdims", true)?;
-    let no_op = node.opset() >= since && node.flag("noop_with_empty_axes", false)?;
-    if axes.is_empty() {
-        if no_op {
-            return Ok(x.clone());
-        }
-        axes.extend(0..x.shape.rank());
-    }
-    check_whole_sample(node, &x.shape, &axes)?;
-    let kept = |end| (0..end).filter(|axis| keep || !axes.contains(axis)).count();
-    let shape = Shape::new(vec![1; kept(x.shape.rank())], x.shape.batch.map(kept))?;
-    let over = |piece, x: &Value<'a>| node.record(Op::Piece(piece), &[x], shape.clone());
-    let sum = |x: &Value<'a>| {
-        node.apply(&over(Piece::Mean, x)?, [affine(node, x.shape.len() as f64, 0.0)?])
-    };
-    match operator {
-        _ if x.shape.len() == 1 => super::reshape::to(node, x, shape),
-        "ReduceMean" => over(Piece::Mean, x),
-        "ReduceMax" => over(Piece::Largest, x),
-        "ReduceSum" => sum(x),
-        "ReduceLogSumExp" => {
-            node.apply(&sum(&node.apply(x, [Op::Piece(Piece::Exp)])?)?, [Op::Piece(Piece::Log)])
-        }
-        // A product serves shape arithmetic only.
-        _ => {
-            let single = |value| node.constant(shape.clone(), x.kind, [value].into_iter());
-            node.values(x)?.iter().try_fold(single(1.0)?, |product, &value| {
-                combine(node, "Mul", &product, &single(value)?)
-            })
-        }
-    }
 }
