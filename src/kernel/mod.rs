@@ -11,6 +11,7 @@ pub mod curvature;
 pub mod dot;
 pub mod dropout;
 pub mod element;
+pub mod fixed;
 pub mod function;
 mod level;
 pub mod loss;
@@ -20,12 +21,12 @@ pub mod pairs;
 pub mod panel;
 pub mod product;
 pub mod scalar;
-mod softmax;
+pub mod softmax;
 mod sweep;
 pub mod transfer;
 mod transpose;
 pub mod update;
-mod vector;
+pub mod vector;
 pub mod view;
 
 #[cfg(feature = "alloc")]

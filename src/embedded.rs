@@ -1,1 +1,0 @@
-//! Inference without a heap.
