@@ -15,8 +15,7 @@ use crate::network::{Network, Scaling, check_same_activations, check_same_layout
 
 /// A copy of a network with its own scratch, for hot loops.
 ///
-/// Once made, it never allocates, locks or starts a thread, and it can be moved to another
-/// thread. Its results have the same bits as those of [`Network::forward`].
+/// Its results have the same bits as those of [`Network::forward`].
 ///
 /// ```
 /// use perceptra::prelude::*;
@@ -26,6 +25,16 @@ use crate::network::{Network, Scaling, check_same_activations, check_same_layout
 /// assert_eq!(predictor.predict(&[1.0, 3.0])?, [5.5]);
 /// # Ok::<(), Error>(())
 /// ```
+///
+/// # Real time
+/// Making, cloning and dropping a predictor use the heap. In between, from the first call on:
+///
+/// - No method allocates, frees, locks, calls the system or panics, even when it returns an error.
+///   An [activation](crate::Activation) of your own has to keep these promises itself.
+/// - Subnormal inputs count as zero, so a fading signal does not meet the CPU's slow path for them.
+///   The thread's floating-point mode is left alone.
+/// - It is `Send + 'static`: make it on one thread, and move it to the one with the deadline.
+/// - [`update`](Self::update) takes new weights of the same shape.
 #[derive(Clone, Debug)]
 pub struct Predictor<T: Float = f32> {
     kernel: &'static dyn Kernel<T>,
