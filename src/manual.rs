@@ -1,5 +1,9 @@
 //! Runs the Rust snippets of the pages under `docs/` as doctests.
 
+#[doc = include_str!("../docs/devices.md")]
+#[cfg(all(feature = "std", feature = "files"))]
+struct Devices;
+
 #[doc = include_str!("../docs/inside.md")]
 #[cfg(feature = "plot")]
 struct Inside;
