@@ -53,6 +53,40 @@ fn training_and_prediction_do_not_depend_on_the_thread_count() {
     }
 }
 
+/// Large steps exchange activations, whole gradients or the first layer's sums between threads,
+/// depending on their shape. Each must give the gradient of the samples taken one by one.
+#[test]
+fn every_way_to_share_a_step_gives_the_same_gradient() {
+    for (widths, samples) in
+        [([300, 200, 150, 3], 90), ([20, 70, 50, 3], 700), ([700, 90, 30, 3], 41)]
+    {
+        let (inputs, targets) =
+            (random_matrix::<f64>(widths[0], samples, 0), random_matrix(3, samples, 1));
+        let mut start = random_network::<f64>(&widths, Relu, 0);
+        let means = random_matrix(widths[0], 1, 2);
+        start
+            .set_input_scaling(Some(Scaling::new(means.as_slice(), &vec![2.0; widths[0]]).unwrap()))
+            .unwrap();
+        start.set_bias(0, random_matrix(widths[1], 1, 3).column(0)).unwrap();
+        let step = || {
+            let (mut network, data) =
+                (start.clone(), Dataset::from_columns(&inputs, &targets).unwrap());
+            Trainer::new(SumSquaredResiduals, Sgd::new(1.0)).step(&mut network, &data).unwrap();
+            start.parameters() - network.parameters()
+        };
+        let one_by_one = (0..samples).map(|j| {
+            start
+                .backward(&inputs.column(j), &targets.column(j), &SumSquaredResiduals)
+                .unwrap()
+                .1
+                .parameters()
+        });
+        let alone = with_threads(1, step);
+        approx::assert_relative_eq!(alone, one_by_one.sum::<DVector<f64>>(), epsilon = 1e-10);
+        assert!([2, 5].into_iter().all(|threads| with_threads(threads, step) == alone));
+    }
+}
+
 /// Notes the name of each thread that calls it.
 struct Witness(Arc<Mutex<HashSet<Option<String>>>>);
 

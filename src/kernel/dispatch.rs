@@ -1,7 +1,6 @@
 //! The kernel's entry points, as one trait object for each number type and SIMD level.
 
 use alloc::boxed::Box;
-use core::ops::Range;
 
 use fearless_simd::{Level, prelude::*};
 
@@ -48,6 +47,8 @@ entry_points! {
     respond(response: &stage::Response, values: PanelMut<'_, T>, slopes: Option<PanelMut<'_, T>>) = stage::respond;
     curvatures(function: &Function, sums: Panel<'_, T>, to: PanelMut<'_, T>) = curvature::curvatures;
     multiply_pairs(pairs: &Pairs<'_, T>, to: PanelMut<'_, T>) = pairs::multiply_pairs;
+    complete(stage: &Stage<T>, sums: PanelMut<'_, T>, record: Record<'_, T>) = stage::complete;
+    add_up(terms: &mut dyn Iterator<Item = &[T]>, total: &mut [T]) = sweep::add_up;
     drop_out(dropout: Dropout, values: PanelMut<'_, T>, slopes: PanelMut<'_, T>) = dropout::drop_out;
     score(formula: &Formula, scoring: Scoring<'_, T>) = loss::score;
     multiply(product: &Product<'_, T>, result: PanelMut<'_, T>) = product::multiply;
@@ -56,7 +57,7 @@ entry_points! {
     softmax_backward(log: bool, outputs: Panel<'_, T>, deltas: PanelMut<'_, T>) = softmax::softmax_backward;
     normalise_backward(gain: &[T], standardised: Panel<'_, T>, inverses: &[T], deltas: PanelMut<'_, T>, outer: PanelMut<'_, T>) = norm::normalise_backward;
     finish(values: PanelMut<'_, T>, finish: Finish<'_, T>) = sweep::finish;
-    weight_gradient(layout: &Layout, columns: Range<usize>, evidence: &dyn Evidence<T>, gradient: &mut [T], spare: &mut [T]) = stage::weight_gradient;
+    weight_gradient(layout: &Layout, evidence: &dyn Evidence<T>, gradient: &mut [T], spare: &mut [T]) = stage::weight_gradient;
     add_columns(terms: Panel<'_, T>, factors: Option<Panel<'_, T>>, totals: &mut [T]) = sweep::add_columns;
     update(rule: &Rule, terms: &Terms, parameters: &mut [T], gradients: &[T], state: &mut [T]) -> bool = update::update;
     blend(values: &mut [T], keep: T, other: &[T], add: T) = sweep::blend;

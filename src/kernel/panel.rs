@@ -76,6 +76,12 @@ impl<'a, T: Element> Panel<'a, T> {
         &self.values[column * self.stride..][..self.rows]
     }
 
+    #[inline(always)]
+    pub fn column_range(self, columns: Range<usize>) -> Self {
+        assert!(columns.start < columns.end && columns.end <= self.columns);
+        Self { values: &self.values[columns.start * self.stride..], columns: columns.len(), ..self }
+    }
+
     /// Some of the rows, starting on a line.
     #[inline(always)]
     pub fn row_range(self, rows: Range<usize>) -> Self {

@@ -1,7 +1,7 @@
 //! An affine map, an optional normalisation and an activation, applied to a block of columns.
 
 use alloc::sync::Arc;
-use core::{fmt, ops::Range};
+use core::fmt;
 
 use fearless_simd::prelude::*;
 
@@ -94,7 +94,21 @@ pub fn forward<S: Simd, T: Element>(
         };
         multiply(simd, &product, outputs.reborrow());
     }
-    if layout.has_norm && record.until != Until::Sums {
+    if !fuse_relu {
+        complete(simd, stage, outputs, record);
+    }
+}
+
+/// Takes a stage's weighted sums through its normalisation and its activation.
+#[inline(always)]
+pub fn complete<S: Simd, T: Element>(
+    simd: S,
+    stage: &Stage<T>,
+    mut outputs: PanelMut<'_, T>,
+    record: Record<'_, T>,
+) {
+    let parameters = &stage.parameters;
+    if parameters.layout().has_norm && record.until != Until::Sums {
         let norm = Norm {
             gain: parameters.padded(Part::Gain),
             shift: parameters.padded(Part::Shift),
@@ -107,7 +121,7 @@ pub fn forward<S: Simd, T: Element>(
             move || normalise(simd, norm, outputs, record.norm),
         );
     }
-    if record.until == Until::Activations && !fuse_relu {
+    if record.until == Until::Activations {
         respond(simd, &stage.response, outputs, record.slopes);
     }
 }
@@ -167,11 +181,11 @@ fn call_custom<T: Element>(
 /// The most columns of stored weights whose gradient is computed in one go.
 pub const GRADIENT_COLUMNS: usize = 128;
 
-/// The inputs and deltas of one layer for a batch, block by block.
+/// The two factors of a weight gradient, block by block.
 pub trait Evidence<T> {
     fn blocks(&self) -> usize;
-    /// The inputs and the deltas.
-    fn block(&self, index: usize) -> (Panel<'_, T>, Panel<'_, T>);
+    /// The factor for the stored rows, and that for the wanted columns, each with a column for each sample.
+    fn block(&self, index: usize) -> [Panel<'_, T>; 2];
 }
 
 /// Room that [`weight_gradient`] needs as `spare`.
@@ -179,35 +193,29 @@ pub fn spare_len<T: Element>(layout: &Layout) -> usize {
     stride_for::<T>(GRADIENT_COLUMNS.min(layout.inputs)) * layout.outputs
 }
 
-/// Writes the gradient of some `columns` of the stored weights, summed in sample order. They
-/// start on a line, and there are at most [`GRADIENT_COLUMNS`].
+/// Writes the gradient by at most [`GRADIENT_COLUMNS`] columns of the stored weights, summed in
+/// sample order.
 #[inline(always)]
 pub fn weight_gradient<S: Simd, T: Element>(
     simd: S,
     layout: &Layout,
-    columns: Range<usize>,
     evidence: &dyn Evidence<T>,
     gradient: &mut [T],
     spare: &mut [T],
 ) {
     let (rows, stride) = (layout.stored().0, layout.stride());
-    let operands = |block| {
-        let (inputs, deltas) = evidence.block(block);
-        let (long, short) = if layout.transposed { (inputs, deltas) } else { (deltas, inputs) };
-        (long, short.row_range(columns.clone()))
-    };
     // Only the zeros of the broadcast operand can be skipped. If the other has many more, as
     // under a first layer, the transposed gradient is quicker even with its transposition.
-    let (long, short) = operands(0);
+    let [long, short] = evidence.block(0);
+    let columns = short.rows();
     let swap = !layout.transposed
         && long.columns() >= 32
         && short.rows() > 6 * lanes::<S, T>()
         && 3 * percent_non_zero(simd, long) < 2 * percent_non_zero(simd, short);
-    let mut result = PanelMut::new(gradient, rows, columns.len(), stride);
-    let mut sums =
-        if swap { PanelMut::packed(spare, columns.len(), rows) } else { result.reborrow() };
+    let mut result = PanelMut::new(gradient, rows, columns, stride);
+    let mut sums = if swap { PanelMut::packed(spare, columns, rows) } else { result.reborrow() };
     for block in 0..evidence.blocks() {
-        let (long, short) = operands(block);
+        let [long, short] = if block == 0 { [long, short] } else { evidence.block(block) };
         let (a, b) = if swap { (short, long) } else { (long, short) };
         let start = if block == 0 { Start::Zero } else { Start::Result };
         multiply(
@@ -217,11 +225,11 @@ pub fn weight_gradient<S: Simd, T: Element>(
         );
     }
     if swap {
-        transpose(simd, Panel::packed(spare, columns.len(), rows), result);
+        transpose(simd, Panel::packed(spare, columns, rows), result);
     }
     // `gradient` may be scratch that last held another shape.
     for at in (rows.next_multiple_of(lanes::<S, T>())..stride).step_by(lanes::<S, T>()) {
-        for column in 0..columns.len() {
+        for column in 0..columns {
             store::<S, T>(splat(simd, T::ZERO), gradient, column * stride + at);
         }
     }

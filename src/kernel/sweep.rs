@@ -16,6 +16,19 @@ pub fn blend<S: Simd, T: Element>(simd: S, values: &mut [T], keep: T, other: &[T
     }
 }
 
+/// Fills `total` with the sum of `terms`, in order, over whole lines.
+#[inline(always)]
+pub fn add_up<S: Simd, T: Element>(
+    simd: S,
+    terms: &mut dyn Iterator<Item = &[T]>,
+    total: &mut [T],
+) {
+    total.copy_from_slice(&terms.next().expect("at least one term")[..total.len()]);
+    for term in terms {
+        blend(simd, total, T::ONE, term, T::ONE);
+    }
+}
+
 /// The sum of the squares of `values / unit`, over whole lines.
 #[inline(always)]
 pub fn sum_of_squares<S: Simd, T: Element>(simd: S, values: &[T], unit: T) -> f64 {

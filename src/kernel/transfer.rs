@@ -20,6 +20,15 @@ pub struct Scale<'a, T> {
 }
 
 impl<T: Element> Scale<'_, T> {
+    /// The scaling without its first `count` values.
+    pub fn skip(self, count: usize) -> Self {
+        Self {
+            mean: &self.mean[count..],
+            deviation: &self.deviation[count..],
+            limits: self.limits.map(|limits| limits.map(|limit| &limit[count..])),
+        }
+    }
+
     #[inline(always)]
     fn clip<S: Simd>(&self, simd: S, outer: Vector<S, T>, at: usize) -> Vector<S, T> {
         match self.limits {

@@ -68,6 +68,10 @@ impl<'a, T: Copy> View<'a, T> {
         Self { first, columns: columns.len(), ..self }
     }
 
+    pub fn row_range(self, rows: Range<usize>) -> Self {
+        self.transposed().column_range(rows).transposed()
+    }
+
     #[inline(always)]
     pub fn get(self, row: usize, column: usize) -> T {
         assert!(row < self.rows && column < self.columns);

@@ -5,8 +5,10 @@ use alloc::{vec, vec::Vec};
 use nalgebra::DMatrix;
 
 use super::block::Values;
+use super::gradient::GradientScratch;
 use super::objective::{Batch, Objective};
-use super::workspace::{Depth, GradientScratch, Request, Seed, Workspace};
+use super::request::{Depth, Request, Seed};
+use super::workspace::Workspace;
 use crate::data::{Dataset, Samples, Targets};
 use crate::error::{Error, Result};
 use crate::float::Float;
@@ -119,7 +121,7 @@ impl<T: Float> Network<T> {
         workspace.run(
             self,
             Batch::all(data),
-            &Request { seed, depth: Depth::Inputs, dropout_key: None },
+            &Request { seed, depth: Depth::Inputs, frozen: &[], dropout_key: None },
         );
         let mut gradients = Gradients::zeros(self);
         let mut scratch: Vec<_> =

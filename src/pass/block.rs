@@ -2,8 +2,10 @@
 
 use alloc::{vec, vec::Vec};
 
+use super::first_sums::FirstSums;
 use super::objective::{Batch, Objective};
-use super::workspace::{Depth, Request, Seed};
+use super::request::{Depth, Request, Seed};
+use super::transposed::Transposed;
 use crate::data::TargetView;
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
@@ -52,6 +54,8 @@ pub(super) fn keeps_slopes<T: Float>(layer: &Layer<T>) -> bool {
 /// Everything that a pass computes for up to `capacity` samples.
 #[derive(Debug)]
 pub(super) struct Block<T> {
+    /// Where the block starts in its batch.
+    pub position: usize,
     pub len: usize,
     /// The scaled inputs as if they were a layer's activations, then each layer's values.
     pub levels: Vec<Values<T>>,
@@ -67,9 +71,9 @@ pub(super) struct Context<'a, T: Float> {
     pub kernel: &'a dyn Kernel<T>,
     pub network: &'a Network<T>,
     pub request: &'a Request<'a>,
-    /// Each layer's weights, inputs by outputs, where deltas go back by broadcasting over them.
-    pub transposed: &'a [Option<Buffer<T>>],
-    pub batch_len: usize,
+    pub transposed: &'a Transposed<T>,
+    /// Stands in for the inputs and the first layer's product.
+    pub first_sums: Option<&'a FirstSums<T>>,
 }
 
 impl<T: Float> Block<T> {
@@ -101,6 +105,7 @@ impl<T: Float> Block<T> {
         });
         let levels = core::iter::once(inputs).chain(layers).collect();
         Self {
+            position: 0,
             len: 0,
             levels,
             losses: vec![T::ZERO; capacity],
@@ -111,9 +116,9 @@ impl<T: Float> Block<T> {
 
     /// Runs `samples`, which start at `position` in their batch.
     pub fn run(&mut self, context: &Context<'_, T>, samples: Batch<'_, T>, position: usize) {
-        self.len = samples.len;
+        (self.position, self.len) = (position, samples.len);
         self.load(context, samples);
-        self.forward(context, position);
+        self.forward(context);
         match context.request.seed {
             Seed::Loss { objective, divisor } => {
                 self.score(context.kernel, objective, divisor, samples)
@@ -125,12 +130,14 @@ impl<T: Float> Block<T> {
 
     fn load(
         &mut self,
-        Context { kernel, network, request, .. }: &Context<'_, T>,
+        Context { kernel, network, request, first_sums, .. }: &Context<'_, T>,
         samples: Batch<'_, T>,
     ) {
         let [input_scale, output_scale] = network.scales();
-        let inputs = self.levels[0].activations.panel_mut(network.inputs(), self.len);
-        kernel.gather(samples.data.inputs(), samples.pick, input_scale.as_ref(), inputs);
+        if first_sums.is_none() {
+            let inputs = self.levels[0].activations.panel_mut(network.inputs(), self.len);
+            kernel.gather(samples.data.inputs(), samples.pick, input_scale.as_ref(), inputs);
+        }
 
         let (width, target_scale) = match request.seed {
             Seed::Loss { objective, .. } => {
@@ -161,12 +168,8 @@ impl<T: Float> Block<T> {
         }
     }
 
-    fn forward(
-        &mut self,
-        Context { kernel, network, request, .. }: &Context<'_, T>,
-        position: usize,
-    ) {
-        let len = self.len;
+    fn forward(&mut self, Context { kernel, network, request, first_sums, .. }: &Context<'_, T>) {
+        let (position, len) = (self.position, self.len);
         for (index, layer) in network.layers().iter().enumerate() {
             let [below, own] = adjacent(&mut self.levels, index);
             let rows = own.rows;
@@ -186,12 +189,18 @@ impl<T: Float> Block<T> {
                     Until::Activations
                 },
             };
-            kernel.forward(
-                layer.stage(),
-                below.activations.panel(below.rows, len),
-                own.activations.panel_mut(rows, len),
-                record,
-            );
+            if let (0, Some(shares)) = (index, first_sums) {
+                let stride = stride_for::<T>(rows);
+                shares.add_up(*kernel, position * stride, &mut own.activations[..len * stride]);
+                kernel.complete(layer.stage(), own.activations.panel_mut(rows, len), record);
+            } else {
+                kernel.forward(
+                    layer.stage(),
+                    below.activations.panel(below.rows, len),
+                    own.activations.panel_mut(rows, len),
+                    record,
+                );
+            }
             if let (Some(key), Some(slopes), true) =
                 (request.dropout_key, &mut own.slopes, layer.dropout() > 0.0)
             {
@@ -262,10 +271,7 @@ impl<T: Float> Block<T> {
     }
 
     /// The chain rule, from the last layer down: `δ below = (Wᵀ δ) * slope below`.
-    fn backward(
-        &mut self,
-        Context { kernel, network, request, transposed, batch_len }: &Context<'_, T>,
-    ) {
+    fn backward(&mut self, Context { kernel, network, request, transposed, .. }: &Context<'_, T>) {
         let (layers, len) = (network.layers(), self.len);
         let lowest = match request.depth {
             Depth::Loss => return,
@@ -313,16 +319,10 @@ impl<T: Float> Block<T> {
             );
             let (deltas, mut result) =
                 (own.deltas.panel(own.rows, len), below.deltas.panel_mut(below.rows, len));
-            let weights = match &transposed[index] {
-                _ if layer.layout().transposed => layer.parameters().panel(),
-                Some(transposed) if repays_transposing(layer, *batch_len) => {
-                    transposed.panel(below.rows, own.rows)
-                }
-                _ => {
-                    kernel.dot(layer.parameters().panel(), deltas, None, result.reborrow());
-                    kernel.finish(result, finish);
-                    continue;
-                }
+            let Some(weights) = transposed.get(index, layer) else {
+                kernel.dot(layer.parameters().panel(), deltas, None, result.reborrow());
+                kernel.finish(result, finish);
+                continue;
             };
             kernel.multiply(
                 &Product { a: weights, b: deltas, transpose_b: false, start: Start::Zero, finish },
@@ -330,12 +330,6 @@ impl<T: Float> Block<T> {
             );
         }
     }
-}
-
-/// Whether a batch is long enough to transpose the weights for its deltas. Shorter ones use dot
-/// products, which take three more operations for each input and sample.
-pub(super) fn repays_transposing<T: Float>(layer: &Layer<T>, batch_len: usize) -> bool {
-    !layer.layout().transposed && batch_len > (2 * layer.outputs().div_ceil(T::LINE)).min(12)
 }
 
 /// What multiplies a gradient on its way back through the activation of `layer`.

@@ -57,7 +57,7 @@ impl<T: Float> Network<T> {
     }
 
     pub(super) fn predict(&self, kernel: &dyn Kernel<T>, inputs: View<'_, T>, outputs: &mut [T]) {
-        let Plan { threads, block_len } = Plan::new::<T>(self.layouts(), inputs.columns(), 1);
+        let Plan { threads, block_len, .. } = Plan::forward::<T>(self.layouts(), inputs.columns());
         let (scales, len) = (self.scales(), scratch_len::<T>(self.layouts(), block_len));
         let run = |(block, outputs): (usize, &mut [T]), scratch: &mut Buffer<T>| {
             // Each thread makes its own scratch, so that it starts in that thread's cache.

@@ -10,7 +10,6 @@ use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::kernel::chain::Chain;
 use crate::kernel::dispatch::Kernel;
-use crate::kernel::parameters::Layout;
 use crate::network::{Network, Scaling, check_same_activations, check_same_layouts};
 
 /// A copy of a network with its own scratch, for hot loops.
@@ -57,7 +56,7 @@ impl<T: Float> Network<T> {
 
 impl<T: Float> Predictor<T> {
     pub(super) fn new(kernel: &'static dyn Kernel<T>, network: &Network<T>) -> Self {
-        let block_len = longest_block::<T>(network.layouts().map(Layout::weights_len).sum());
+        let block_len = longest_block::<T>(network.layouts());
         Self {
             kernel,
             chain: Chain::new(network.layers().iter().map(|layer| layer.stage().clone()).collect()),

@@ -1,8 +1,7 @@
 //! Sharing independent tasks between the calling thread and rayon's pool.
 
 /// Multiply-adds that repay one more thread: about 15 microseconds of work.
-#[cfg(feature = "threads")]
-const WORK_PER_THREAD: usize = 2_000_000;
+pub(super) const WORK_PER_THREAD: usize = 2_000_000;
 
 /// How many threads `work` multiply-adds should use. Small work never touches the pool.
 #[cfg(feature = "threads")]

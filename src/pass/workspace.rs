@@ -1,91 +1,47 @@
 //! A batch's pass in two phases: activations and deltas by blocks of samples, then gradients by
-//! pieces of the parameters. Each gradient is summed in sample order, whatever the threads do.
+//! pieces of the parameters.
 
-use alloc::vec::Vec;
-use core::ops::Range;
+use alloc::{vec, vec::Vec};
+use core::{ops::Range, slice};
 
-use super::block::{Block, Context, keeps_slopes, repays_transposing};
+use super::block::{Block, Context, keeps_slopes};
+use super::first_sums::FirstSums;
+use super::gradient::{GradientScratch, Source};
 use super::objective::{Batch, Objective};
 use super::pieces::Pieces;
-use super::plan::Plan;
+use super::plan::{Exchange, Plan};
+use super::request::{Depth, Request, Seed};
 use super::threads;
+use super::transposed::Transposed;
 use crate::float::Float;
-use crate::kernel::buffer::Buffer;
 use crate::kernel::dispatch::Kernel;
-use crate::kernel::element::stride_for;
-use crate::kernel::panel::{Panel, PanelMut};
-use crate::kernel::parameters::{Layout, Part};
-use crate::kernel::stage::{Evidence, GRADIENT_COLUMNS, spare_len};
+use crate::kernel::parameters::Layout;
+use crate::kernel::stage::GRADIENT_COLUMNS;
 use crate::network::{Gradients, Network};
-
-/// Where the gradient starts.
-#[derive(Clone, Copy)]
-pub(crate) enum Seed<'a> {
-    /// At a loss. Each sample's weight is divided by `divisor`.
-    Loss { objective: &'a Objective<'a>, divisor: f64 },
-    /// At the outputs. The dataset's targets are the gradient there.
-    OutputGradient,
-}
-
-/// How far back the deltas go.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Depth {
-    /// Not at all: only the loss is wanted.
-    Loss,
-    /// Down to this layer.
-    Layer(usize),
-    Inputs,
-}
-
-impl Depth {
-    /// Whether deltas go on through the weights of `layer`.
-    pub(super) fn passes_below(self, layer: usize) -> bool {
-        match self {
-            Self::Loss => false,
-            Self::Layer(lowest) => layer > lowest,
-            Self::Inputs => true,
-        }
-    }
-}
-
-/// What a pass is to compute.
-pub(crate) struct Request<'a> {
-    pub seed: Seed<'a>,
-    pub depth: Depth,
-    /// Turns dropout on.
-    pub dropout_key: Option<u64>,
-}
-
-impl Request<'_> {
-    pub(super) fn reads_logits(&self) -> bool {
-        matches!(self.seed, Seed::Loss { objective, .. } if objective.reads_logits)
-    }
-}
-
-/// One thread's scratch for the second phase.
-#[derive(Debug, Default)]
-pub(crate) struct GradientScratch<T> {
-    spare: Buffer<T>,
-}
-
-impl<T> AsMut<Self> for GradientScratch<T> {
-    fn as_mut(&mut self) -> &mut Self {
-        self
-    }
-}
 
 /// The scratch of a pass. It grows to fit, and is reused without allocating.
 #[derive(Debug)]
 pub(crate) struct Workspace<T: Float> {
     kernel: &'static dyn Kernel<T>,
-    /// What the blocks were made for: each layer's layout, and whether it keeps slopes.
+    /// What the scratch was made for: each layer's layout, and whether it keeps slopes.
     shape: Vec<(Layout, bool)>,
+    /// The last pass's plan, and how many blocks it used.
+    plan: Plan,
+    used: usize,
     capacity: usize,
     blocks: Vec<Block<T>>,
-    /// How many blocks, and how many threads, the last pass used.
-    used: usize,
-    threads: usize,
-    transposed: Vec<Option<Buffer<T>>>,
+    transposed: Transposed<T>,
+    first_sums: FirstSums<T>,
+    /// One for each block, where gradients are exchanged.
+    locals: Vec<Local<T>>,
+}
+
+/// What a block needs to make its own gradient, without reading what other threads wrote.
+#[derive(Debug)]
+struct Local<T: Float> {
+    transposed: Transposed<T>,
+    gradients: Gradients<T>,
+    scratch: GradientScratch<T>,
 }
 
 impl<T: Float> Workspace<T> {
@@ -93,11 +49,13 @@ impl<T: Float> Workspace<T> {
         Self {
             kernel,
             shape: Vec::new(),
+            plan: Plan { threads: 1, block_len: 1, exchange: Exchange::Activations },
+            used: 0,
             capacity: 0,
             blocks: Vec::new(),
-            used: 0,
-            threads: 1,
-            transposed: Vec::new(),
+            transposed: Transposed::default(),
+            first_sums: FirstSums::default(),
+            locals: Vec::new(),
         }
     }
 
@@ -107,58 +65,65 @@ impl<T: Float> Workspace<T> {
 
     /// The first phase. The batch must have been checked against the network and the seed.
     pub fn run(&mut self, network: &Network<T>, batch: Batch<'_, T>, request: &Request<'_>) {
-        let passes = if request.depth == Depth::Loss { 1 } else { 3 };
-        let Plan { threads, block_len } = Plan::new::<T>(network.layouts(), batch.len, passes);
-        (self.used, self.threads) = (batch.len.div_ceil(block_len), threads);
-        self.fit_to(network, block_len);
-        for (index, (layer, transposed)) in
-            network.layers().iter().zip(&mut self.transposed).enumerate()
-        {
-            if request.depth.passes_below(index) && repays_transposing(layer, batch.len) {
-                let (rows, columns) = (layer.inputs(), layer.outputs());
-                let transposed = transposed
-                    .get_or_insert_with(|| Buffer::zeros(stride_for::<T>(rows) * columns));
-                let (weights, band) = (
-                    layer.parameters().panel(),
-                    columns.div_ceil(threads).next_multiple_of(T::LINE),
-                );
-                let bands = transposed.chunks_mut(band * stride_for::<T>(rows)).enumerate();
-                threads::for_each(bands, &mut alloc::vec![(); threads], |(index, to), ()| {
-                    let from = weights.row_range(index * band..columns.min((index + 1) * band));
-                    self.kernel.transpose(from, PanelMut::packed(to, rows, from.rows()));
-                });
-            }
-        }
-        let context = Context {
-            kernel: self.kernel,
-            network,
-            request,
-            transposed: &self.transposed,
-            batch_len: batch.len,
+        let plan = match request.depth {
+            Depth::Loss => Plan::forward::<T>(network.layouts(), batch.len),
+            depth => Plan::backward::<T>(network.layouts(), batch.len, depth == Depth::Layer(0)),
         };
-        let blocks = self.blocks[..self.used].iter_mut().enumerate();
-        threads::for_each(
-            blocks,
-            &mut alloc::vec![(); threads.min(self.used)],
-            |(index, block), ()| {
-                block.run(&context, batch.part(index, block_len), index * block_len);
-            },
+        self.prepare(network, plan, batch.len);
+        let (kernel, Plan { threads, block_len, exchange }) = (self.kernel, plan);
+        let (blocks, team) = (
+            self.blocks[..self.used].iter_mut().enumerate(),
+            &mut vec![(); threads.min(self.used)],
         );
+        if exchange == Exchange::Gradients {
+            return threads::for_each(
+                blocks.zip(&mut self.locals),
+                team,
+                |((index, block), local), ()| {
+                    local.transposed.refresh(kernel, network, request.depth, block_len, 1);
+                    let context = Context {
+                        kernel,
+                        network,
+                        request,
+                        transposed: &local.transposed,
+                        first_sums: None,
+                    };
+                    block.run(&context, batch.part(index, block_len), index * block_len);
+                    local.take_gradient(kernel, block, request);
+                },
+            );
+        }
+        self.transposed.refresh(kernel, network, request.depth, batch.len, threads);
+        let first_sums = (exchange == Exchange::FirstSums).then(|| {
+            self.first_sums.compute(kernel, network, batch, threads);
+            &self.first_sums
+        });
+        let context =
+            Context { kernel, network, request, transposed: &self.transposed, first_sums };
+        threads::for_each(blocks, team, |(index, block), ()| {
+            block.run(&context, batch.part(index, block_len), index * block_len)
+        });
     }
 
-    fn fit_to(&mut self, network: &Network<T>, block_len: usize) {
+    fn prepare(&mut self, network: &Network<T>, plan: Plan, samples: usize) {
         let shape = network.layers().iter().map(|layer| (*layer.layout(), keeps_slopes(layer)));
         if !shape.clone().eq(self.shape.iter().copied()) {
-            self.shape = shape.collect();
-            self.transposed = self.shape.iter().map(|_| None).collect();
-            self.capacity = 0;
+            *self = Self { shape: shape.collect(), ..Self::new(self.kernel) };
         }
-        if self.capacity < block_len {
+        if self.capacity < plan.block_len {
             self.blocks.clear();
-            self.capacity = block_len;
+            self.capacity = plan.block_len;
         }
+        (self.plan, self.used) = (plan, samples.div_ceil(plan.block_len));
         while self.blocks.len() < self.used {
             self.blocks.push(Block::new(network, self.capacity));
+        }
+        while plan.exchange == Exchange::Gradients && self.locals.len() < self.used {
+            self.locals.push(Local {
+                transposed: Transposed::default(),
+                gradients: Gradients::zeros(network),
+                scratch: GradientScratch::default(),
+            });
         }
     }
 
@@ -183,6 +148,7 @@ impl<T: Float> Workspace<T> {
         let request = Request {
             seed: Seed::Loss { objective, divisor: unit },
             depth: Depth::Loss,
+            frozen: &[],
             dropout_key: None,
         };
         let total = (0..batch.len.div_ceil(part_len)).fold(0.0, |total, index| {
@@ -198,18 +164,17 @@ impl<T: Float> Workspace<T> {
 
     /// The threads that the second phase should use.
     pub fn threads(&self) -> usize {
-        self.threads
+        self.plan.threads
     }
 
     /// The columns of stored weights in a piece. Small layers are cut finer to give each thread some.
     pub fn piece_columns(&self, layout: &Layout) -> usize {
-        if self.threads == 1 {
-            GRADIENT_COLUMNS
-        } else {
-            (layout.stored().1 / (2 * self.threads))
-                .next_multiple_of(16)
-                .clamp(16, GRADIENT_COLUMNS)
+        if self.plan.threads == 1 || self.plan.exchange == Exchange::FirstSums {
+            return GRADIENT_COLUMNS;
         }
+        (layout.stored().1 / (2 * self.plan.threads))
+            .next_multiple_of(16)
+            .clamp(16, GRADIENT_COLUMNS)
     }
 
     /// The second phase for one piece: writes the gradient by `range` of the layer's buffer.
@@ -220,30 +185,17 @@ impl<T: Float> Workspace<T> {
         gradient: &mut [T],
         scratch: &mut GradientScratch<T>,
     ) {
-        let layout = &self.shape[layer].0;
-        let weights_end = range.end.min(layout.weights_len());
-        let (by_weights, by_vectors) = gradient.split_at_mut(weights_end - range.start);
-        let columns = range.start / layout.stride()..weights_end / layout.stride();
-        scratch.spare.reserve(spare_len::<T>(layout));
-        let evidence = LayerEvidence { blocks: self.blocks(), layer };
-        self.kernel.weight_gradient(layout, columns, &evidence, by_weights, &mut scratch.spare);
-        if by_vectors.is_empty() {
-            return;
+        if self.plan.exchange == Exchange::Gradients {
+            let mut shares = self.locals[..self.used]
+                .iter()
+                .map(|local| &local.gradients.layer(layer).values()[range.clone()]);
+            return self.kernel.add_up(&mut shares, gradient);
         }
-        by_vectors.fill(T::ZERO);
-        for part in layout.parts() {
-            let totals = &mut by_vectors[layout.range(part).start - weights_end..];
-            for block in self.blocks() {
-                let values = &block.levels[layer + 1];
-                let (terms, factors) = match (part, &values.norm) {
-                    (Part::Gain, Some(norm)) => (&norm.deltas, Some(&norm.standardised)),
-                    (Part::Shift, Some(norm)) => (&norm.deltas, None),
-                    _ => (&values.deltas, None),
-                };
-                let factors = factors.map(|factors| factors.panel(values.rows, block.len));
-                self.kernel.add_columns(terms.panel(values.rows, block.len), factors, totals);
-            }
-        }
+        let first_sums =
+            (layer == 0 && self.plan.exchange == Exchange::FirstSums).then_some(&self.first_sums);
+        let source =
+            Source { blocks: self.blocks(), first_sums, layer, layout: &self.shape[layer].0 };
+        source.gradient(self.kernel, range, gradient, scratch);
     }
 
     /// The second phase for the layers that are `wanted`. `scratch` has an element for each thread.
@@ -264,19 +216,23 @@ impl<T: Float> Workspace<T> {
     }
 }
 
-struct LayerEvidence<'a, T> {
-    blocks: &'a [Block<T>],
-    layer: usize,
-}
-
-impl<T: Float> Evidence<T> for LayerEvidence<'_, T> {
-    fn blocks(&self) -> usize {
-        self.blocks.len()
-    }
-
-    fn block(&self, index: usize) -> (Panel<'_, T>, Panel<'_, T>) {
-        let block = &self.blocks[index];
-        let (below, own) = (&block.levels[self.layer], &block.levels[self.layer + 1]);
-        (below.activations.panel(below.rows, block.len), own.deltas.panel(own.rows, block.len))
+impl<T: Float> Local<T> {
+    fn take_gradient(&mut self, kernel: &dyn Kernel<T>, block: &Block<T>, request: &Request<'_>) {
+        let layers = self
+            .gradients
+            .by_layer_mut()
+            .enumerate()
+            .filter(|(layer, _)| request.frozen.get(*layer) != Some(&true));
+        for piece in layers
+            .flat_map(|(layer, values)| Pieces::new(layer, values, &mut [], 0, GRADIENT_COLUMNS))
+        {
+            let source = Source {
+                blocks: slice::from_ref(block),
+                first_sums: None,
+                layer: piece.layer,
+                layout: &piece.layout,
+            };
+            source.gradient(kernel, piece.range, piece.values, &mut self.scratch);
+        }
     }
 }

@@ -79,6 +79,7 @@ impl<'a, T: Float> Descent<'a, T> {
         let request = Request {
             seed: Seed::Loss { objective, divisor },
             depth: context.run.frozen.lowest_free().map_or(Depth::Loss, Depth::Layer),
+            frozen: context.run.frozen.layers(),
             dropout_key: Some(Stream::Dropout.key(context.run.seed, context.run.step)),
         };
         self.scorer.workspace.run(network, batch, &request);

@@ -77,6 +77,11 @@ impl Frozen {
         free.map(|(layer, layout)| layout.count() - self.single[layer].len()).sum()
     }
 
+    /// Whether each layer is frozen.
+    pub fn layers(&self) -> &[bool] {
+        &self.whole
+    }
+
     /// The first layer that training changes.
     pub fn lowest_free(&self) -> Option<usize> {
         self.whole.iter().position(|frozen| !frozen)

@@ -120,6 +120,7 @@ impl<T: Float> Scorer<T> {
         let request = Request {
             seed: Seed::Loss { objective: &task.objective, divisor: task.divisors[0] },
             depth: frozen.lowest_free().map_or(Depth::Loss, Depth::Layer),
+            frozen: frozen.layers(),
             dropout_key: None,
         };
         let parts =
