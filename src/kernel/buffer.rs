@@ -9,12 +9,16 @@ use core::{
 use super::element::{Element, LINE_BYTES};
 use super::panel::{Panel, PanelMut};
 
+#[cfg(all(feature = "std", target_os = "linux"))]
+const HUGE_PAGE: usize = 2 << 20;
+
 /// A slice aligned to a cache line. It skips to the line inside an ordinary allocation, since
 /// allocators serve over-aligned requests on a slow path.
 pub struct Buffer<T> {
+    /// Only its capacity counts. The `len` values from `start` on are within it, and initialised.
     storage: Vec<T>,
-    /// Never more than `storage.len()`.
     start: usize,
+    len: usize,
 }
 
 impl<T: Element> Buffer<T> {
@@ -22,10 +26,34 @@ impl<T: Element> Buffer<T> {
         if len == 0 {
             return Self::default();
         }
-        let mut storage = vec![T::ZERO; len.saturating_add(T::LINE - 1)];
+        let storage = vec![T::ZERO; len.saturating_add(T::LINE - 1)];
         let start = storage.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<T>();
-        storage.truncate(start + len);
-        Self { storage, start }
+        Self { storage, start, len }
+    }
+
+    /// Like [`zeros`](Self::zeros), but a large buffer asks Linux for huge pages. Touching small
+    /// pages for the first time would be most of the time that loading a model takes.
+    pub fn lasting(len: usize) -> Self {
+        #[cfg(all(feature = "std", target_os = "linux"))]
+        if len >= HUGE_PAGE / 2 / size_of::<T>() {
+            let page = HUGE_PAGE / size_of::<T>();
+            let mut storage: Vec<T> = Vec::with_capacity(len.next_multiple_of(page) + page);
+            let start = storage.as_ptr().addr().wrapping_neg() % HUGE_PAGE / size_of::<T>();
+            // SAFETY: the pages lie within the allocation, and the advice changes no contents. It
+            // is only a hint, so its failure does not matter. The values before `start` are never
+            // read, and those from it on are written here.
+            unsafe {
+                let first = storage.as_mut_ptr().add(start);
+                libc::madvise(
+                    first.cast(),
+                    len.next_multiple_of(page) * size_of::<T>(),
+                    libc::MADV_HUGEPAGE,
+                );
+                first.write_bytes(0, len);
+            }
+            return Self { storage, start, len };
+        }
+        Self::zeros(len)
     }
 
     /// Makes room for `len` values. The contents are lost if it has to grow.
@@ -48,7 +76,7 @@ impl<T: Element> Buffer<T> {
 
 impl<T> Default for Buffer<T> {
     fn default() -> Self {
-        Self { storage: Vec::new(), start: 0 }
+        Self { storage: Vec::new(), start: 0, len: 0 }
     }
 }
 
@@ -57,8 +85,8 @@ impl<T> Deref for Buffer<T> {
 
     #[inline(always)]
     fn deref(&self) -> &[T] {
-        // SAFETY: `start` is within the storage, which is never resized.
-        unsafe { self.storage.get_unchecked(self.start..) }
+        // SAFETY: these values are initialised, and the storage is never resized.
+        unsafe { core::slice::from_raw_parts(self.storage.as_ptr().add(self.start), self.len) }
     }
 }
 
@@ -66,13 +94,15 @@ impl<T> DerefMut for Buffer<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: as in `deref`.
-        unsafe { self.storage.get_unchecked_mut(self.start..) }
+        unsafe {
+            core::slice::from_raw_parts_mut(self.storage.as_mut_ptr().add(self.start), self.len)
+        }
     }
 }
 
 impl<T: Element> Clone for Buffer<T> {
     fn clone(&self) -> Self {
-        let mut copy = Self::zeros(self.len());
+        let mut copy = Self::lasting(self.len());
         copy.copy_from_slice(self);
         copy
     }

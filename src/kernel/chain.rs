@@ -1,16 +1,19 @@
 //! One sample through a whole chain of stages, with a single dispatch.
 
 use alloc::vec::Vec;
+use core::mem::MaybeUninit;
 
 use fearless_simd::prelude::*;
 
 use super::buffer::Buffer;
-use super::element::{Element, stride_for};
+use super::element::{Element, padded, stride_for};
 use super::function::Function;
 use super::panel::{Panel, PanelMut};
 use super::stage::{self, Record, Response, Stage};
 use super::transfer::{Scale, copy_to, scale_inward};
-use super::vector::{at_least, lanes, load, outlined, read, splat, starts, store, write};
+use super::vector::{
+    at_least, lanes, load, load_partial, outlined, read, splat, starts, store, store_partial, write,
+};
 
 /// Stages whose widths connect, with scratch for one sample.
 #[derive(Clone, Debug)]
@@ -49,8 +52,59 @@ pub fn run<'a, S: Simd, T: Element>(
     input: &[T],
     scales: Option<&[Option<Scale<'_, T>>; 2]>,
 ) -> &'a [T] {
-    let half = chain.scratch.len() / 2;
-    let (mut from, mut to) = chain.scratch.split_at_mut(half);
+    // SAFETY: the scratch was sized for these stages.
+    unsafe { run_stages(simd, chain.stages.iter(), input, scales, &mut chain.scratch) }
+}
+
+/// Like [`run`], with scratch on the stack, or on the heap for wide stages. No stage may have more
+/// than `widest` inputs or outputs.
+#[inline(always)]
+pub fn run_once<S: Simd, T: Element>(
+    simd: S,
+    stages: &mut dyn Iterator<Item = &Stage<T>>,
+    widest: usize,
+    input: &[T],
+    scales: Option<&[Option<Scale<'_, T>>; 2]>,
+    output: &mut [T],
+) {
+    #[repr(align(64))]
+    struct Lines<T>([MaybeUninit<T>; 2048]);
+
+    let (half, mut stack, mut heap) =
+        (padded::<T>(widest), Lines([MaybeUninit::<T>::uninit(); 2048]), None);
+    let scratch: &mut [T] = match stack.0.get_mut(..2 * half) {
+        // SAFETY: the lines are whole, and all are written before they become a slice.
+        Some(lines) => unsafe {
+            let first = lines.as_mut_ptr().cast::<T>();
+            for at in starts::<S, T>(2 * half) {
+                write::<S, T>(splat(simd, T::ZERO), first.add(at));
+            }
+            core::slice::from_raw_parts_mut(first, 2 * half)
+        },
+        None => heap.insert(Buffer::zeros(2 * half)),
+    };
+    let fitting = stages.inspect(|stage| {
+        assert!(stage.parameters.layout().inputs.max(stage.parameters.layout().outputs) <= half)
+    });
+    // SAFETY: each stage is checked against the scratch before it runs.
+    let result = unsafe { run_stages(simd, fitting, input, scales, scratch) };
+    for at in starts::<S, T>(result.len()) {
+        store_partial::<S, T>(load_partial(simd, &result[at..]), &mut output[at..]);
+    }
+}
+
+/// # Safety
+/// Each half of `scratch` must be whole lines, and hold any stage's inputs and outputs.
+#[inline(always)]
+unsafe fn run_stages<'a, 's, S: Simd, T: Element>(
+    simd: S,
+    stages: impl Iterator<Item = &'s Stage<T>>,
+    input: &[T],
+    scales: Option<&[Option<Scale<'_, T>>; 2]>,
+    scratch: &'a mut [T],
+) -> &'a [T] {
+    let half = scratch.len() / 2;
+    let (mut from, mut to) = scratch.split_at_mut(half);
     assert!(input.len() <= half);
     // SAFETY: a half is whole lines.
     unsafe { copy_to(simd, input, from.as_mut_ptr()) };
@@ -58,26 +112,17 @@ pub fn run<'a, S: Simd, T: Element>(
         scale_inward(simd, scale, from, input.len());
     }
     let mut outputs = 0;
-    for stage in &chain.stages {
+    for stage in stages {
         let layout = stage.parameters.layout();
         outputs = layout.outputs;
-        if outputs <= lanes::<S, T>() && !(layout.transposed | layout.has_norm) {
+        if outputs <= lanes::<S, T>()
+            && layout.inputs < 64
+            && !(layout.transposed | layout.has_norm)
+        {
             // SAFETY: each half holds any stage's padded inputs and outputs.
             unsafe { one_vector(simd, stage, from, to) };
         } else {
-            let (from, to) = (&*from, &mut *to);
-            outlined(
-                simd,
-                #[inline(always)]
-                move || {
-                    let layout = stage.parameters.layout();
-                    let (inputs, outputs) = (
-                        Panel::new(from, layout.inputs, 1, half),
-                        PanelMut::new(to, layout.outputs, 1, half),
-                    );
-                    stage::forward(simd, stage, inputs, outputs, Record::default());
-                },
-            );
+            any_stage(simd, stage, from, to);
         }
         (from, to) = (to, from);
     }
@@ -87,6 +132,22 @@ pub fn run<'a, S: Simd, T: Element>(
         }
     }
     &from[..outputs]
+}
+
+#[inline(always)]
+fn any_stage<S: Simd, T: Element>(simd: S, stage: &Stage<T>, from: &[T], to: &mut [T]) {
+    outlined(
+        simd,
+        #[inline(always)]
+        move || {
+            let (layout, half) = (stage.parameters.layout(), from.len());
+            let (inputs, outputs) = (
+                Panel::new(from, layout.inputs, 1, half),
+                PanelMut::new(to, layout.outputs, 1, half),
+            );
+            stage::forward(simd, stage, inputs, outputs, Record::default());
+        },
+    );
 }
 
 /// The smallest tile without its set-up, which would take longer than a tiny layer's arithmetic.

@@ -10,7 +10,7 @@ use std::boxed::Box;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError, RwLock, TryLockError};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 /// How long a helper waits for the next closure before it goes back to the pool.
@@ -66,18 +66,24 @@ impl Board {
     /// Waits until no helper is using the old closure, without sleeping if that is soon.
     fn post(&self, work: Option<Work<'static>>) {
         let mut start = None;
-        loop {
-            match self.work.try_write() {
-                Ok(mut slot) => return *slot = work,
-                Err(TryLockError::WouldBlock)
-                    if start.get_or_insert_with(Instant::now).elapsed() < SHIFT =>
-                {
-                    std::thread::yield_now()
-                }
-                Err(_) => return *self.work.write().unwrap_or_else(PoisonError::into_inner) = work,
+        while !wait_briefly(|| self.work.try_write().map(|mut slot| *slot = work).is_ok()) {
+            if start.get_or_insert_with(Instant::now).elapsed() > SHIFT {
+                return *self.work.write().unwrap_or_else(PoisonError::into_inner) = work;
             }
         }
     }
+}
+
+/// Spins for a few microseconds until `done`. Failing that, it offers the core to other threads.
+fn wait_briefly(done: impl Fn() -> bool) -> bool {
+    for _ in 0..64 {
+        if done() {
+            return true;
+        }
+        (0..4).for_each(|_| core::hint::spin_loop());
+    }
+    std::thread::yield_now();
+    false
 }
 
 fn help(board: Arc<Board>) {
@@ -86,7 +92,7 @@ fn help(board: Arc<Board>) {
     while last_busy.elapsed() < LINGER {
         let round = board.round.load(Relaxed);
         if seen.replace(round) == Some(round) {
-            std::thread::yield_now();
+            wait_briefly(|| board.round.load(Relaxed) != round);
             continue;
         }
         if let Ok(slot) = board.work.try_read()

@@ -41,6 +41,7 @@ macro_rules! entry_points {
 
 entry_points! {
     run_chain<'a>(chain: &'a mut Chain<T>, input: &[T], scales: Option<&[Option<Scale<'_, T>>; 2]>) -> &'a [T] = chain::run;
+    run_once(stages: &mut dyn Iterator<Item = &Stage<T>>, widest: usize, input: &[T], scales: Option<&[Option<Scale<'_, T>>; 2]>, output: &mut [T]) = chain::run_once;
     gather(from: View<'_, T>, pick: Pick<'_>, scale: Option<&Scale<'_, T>>, to: PanelMut<'_, T>) = transfer::gather;
     scatter(from: Panel<'_, T>, scale: Option<&Scale<'_, T>>, to: &mut [T]) = transfer::scatter;
     forward(stage: &Stage<T>, inputs: Panel<'_, T>, outputs: PanelMut<'_, T>, record: Record<'_, T>) = stage::forward;

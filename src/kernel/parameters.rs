@@ -147,7 +147,7 @@ impl<T: Element> Parameters<T> {
                     layout.has_norm
                 )
         );
-        Self { layout, values: Buffer::zeros(layout.len()) }
+        Self { layout, values: Buffer::lasting(layout.len()) }
     }
 
     #[inline(always)]

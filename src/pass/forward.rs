@@ -57,6 +57,19 @@ impl<T: Float> Network<T> {
     }
 
     pub(super) fn predict(&self, kernel: &dyn Kernel<T>, inputs: View<'_, T>, outputs: &mut [T]) {
+        if let Some(input) = inputs.as_slice().filter(|_| inputs.columns() == 1) {
+            let scales = (self.input_scaling().is_some() || self.output_scaling().is_some())
+                .then(|| self.scales());
+            let widest =
+                self.layouts().fold(input.len(), |widest, layout| widest.max(layout.outputs));
+            return kernel.run_once(
+                &mut self.layers().iter().map(Layer::stage),
+                widest,
+                input,
+                scales.as_ref(),
+                outputs,
+            );
+        }
         let Plan { threads, block_len, .. } = Plan::forward::<T>(self.layouts(), inputs.columns());
         let (scales, len) = (self.scales(), scratch_len::<T>(self.layouts(), block_len));
         let run = |(block, outputs): (usize, &mut [T]), scratch: &mut Buffer<T>| {
@@ -93,7 +106,7 @@ pub(super) fn flat_batch<'a, T: Float>(
     outputs: &[T],
     results: usize,
 ) -> Result<View<'a, T>> {
-    let samples = divide("inputs", inputs.len(), width)?;
+    let samples = if inputs.len() == width { 1 } else { divide("inputs", inputs.len(), width)? };
     check_length("the output slice", samples.saturating_mul(results), outputs.len())?;
     Ok(View::of_slice(inputs, width, samples))
 }

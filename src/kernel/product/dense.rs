@@ -106,13 +106,20 @@ unsafe fn tile<S: Simd, T: Element, const V: usize, const C: usize>(
     unsafe {
         let mut sums = job.begin::<S, V, C>(simd, row, column);
         let (mut a, mut b) = (job.a.add(row), job.b.add(column.wrapping_mul(job.b_column_step)));
+        // The bound never applies. It hides that the offsets are evenly spaced, or else the compiler
+        // would walk them with a chain of additions that takes longer than the multiply-adds.
+        let mut offsets = [0; C];
+        for c in 1..C {
+            offsets[c] =
+                c.wrapping_mul(job.b_column_step).min(isize::MAX as usize / size_of::<T>());
+        }
         for _ in 0..job.depth {
             let mut weights = [splat(simd, T::ZERO); V];
             for v in 0..V {
                 weights[v] = read(simd, a.add(v * lanes::<S, T>()));
             }
             for c in 0..C {
-                let factor = splat(simd, *b.add(c.wrapping_mul(job.b_column_step)));
+                let factor = splat(simd, *b.add(offsets[c]));
                 for v in 0..V {
                     sums[c][v] = weights[v].mul_add(factor, sums[c][v]);
                 }

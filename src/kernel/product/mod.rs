@@ -64,9 +64,11 @@ pub fn multiply<S: Simd, T: Element>(simd: S, product: &Product<'_, T>, mut c: P
             }
             let lone = job.columns == 1 && !product.transpose_b;
             let limit = sparse::break_even(job.vectors, job.depth, lone);
-            if limit == 0 || (limit < 100 && percent_non_zero(simd, product.b) >= limit) {
+            let percent =
+                if (1..100).contains(&limit) { percent_non_zero(simd, product.b) } else { 0 };
+            if percent >= limit {
                 dense::run(simd, &job);
-            } else if lone {
+            } else if lone || (percent < sparse::SCARCE_PERCENT && !product.transpose_b) {
                 sparse::run_lone(simd, &job);
             } else {
                 sparse::run(simd, &job);

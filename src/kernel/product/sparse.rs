@@ -13,6 +13,9 @@ use crate::kernel::vector::{Vector, lanes, outlined, read, splat};
 const MAX_DEPTH: usize = u64::BITS as usize;
 const USUAL_VECTORS: usize = 8;
 
+/// Below this percentage of non-zeros, [`run_lone`] is quicker for any number of columns.
+pub const SCARCE_PERCENT: usize = 8;
+
 /// Columns whose masks are held at once.
 const MAX_COLUMNS: usize = 256;
 
@@ -27,7 +30,8 @@ pub fn break_even(vectors: usize, depth: usize, lone: bool) -> usize {
         (_, ..24) | (1, ..64) => 0,
         (1, _) => 6,
         (2, _) => 20,
-        (3, _) | (_, ..48) => 35,
+        (3, _) | (..6, ..48) => 35,
+        (_, ..48) => 58,
         _ => 65,
     }
 }
@@ -52,26 +56,29 @@ macro_rules! for_each_strip {
     };
 }
 
-/// For one column of adjacent terms, whose sums stay in registers throughout.
+/// Takes the columns one by one, with their sums in registers throughout. That suits a lone
+/// column, and columns with too few terms to repay loading their sums again. Terms must be adjacent.
 #[inline(always)]
 pub fn run_lone<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
-    assert!(job.columns == 1 && job.b_depth_step == 1);
+    assert!(job.b_depth_step == 1);
     for_each_strip!(job, |row, V| outlined(
         simd,
         #[inline(always)]
         move || {
             // SAFETY: the strip's rows and the marked terms are within the job.
             unsafe {
-                let [mut sums] = job.begin::<S, V, 1>(simd, row, 0);
-                for block in 0..job.depth.div_ceil(MAX_DEPTH) {
-                    let first = block * MAX_DEPTH;
-                    let job = &job.terms(first, MAX_DEPTH.min(job.depth - first));
-                    let mut left = mask_down_column(simd, job, 0);
-                    while left != 0 {
-                        add_term(simd, job, row, 0, &mut left, &mut sums);
+                for column in 0..job.columns {
+                    let [mut sums] = job.begin::<S, V, 1>(simd, row, column);
+                    for block in 0..job.depth.div_ceil(MAX_DEPTH) {
+                        let first = block * MAX_DEPTH;
+                        let job = &job.terms(first, MAX_DEPTH.min(job.depth - first));
+                        let mut left = mask_down_column(simd, job, column);
+                        while left != 0 {
+                            add_term(simd, job, row, column, &mut left, &mut sums);
+                        }
                     }
+                    job.end(simd, row, column, [sums]);
                 }
-                job.end(simd, row, 0, [sums]);
             }
         }
     ));
