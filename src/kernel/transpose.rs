@@ -14,31 +14,55 @@ pub fn transpose<S: Simd, T: Element>(simd: S, from: Panel<'_, T>, mut to: Panel
     let (target, target_step) = (to.as_mut_ptr(), to.stride());
     for row in starts::<S, T>(from.rows()) {
         for column in starts::<S, T>(from.columns()) {
-            let mut block = [splat(simd, T::ZERO); MAX_LANES];
-            for lane in 0..width {
-                if column + lane < from.columns() {
-                    // SAFETY: the vector starts within a padded column.
-                    block[lane] = unsafe {
-                        read(simd, from.as_ptr().add((column + lane) * from.stride() + row))
-                    };
+            let (rows, columns) = (from.rows() - row, from.columns() - column);
+            // SAFETY: the block starts within both panels, whose columns are padded.
+            unsafe {
+                let from = (from.as_ptr().add(column * from.stride() + row), from.stride());
+                let to = (target.add(row * target_step + column), target_step);
+                // With constant sizes, a whole block needs no tests.
+                if rows >= width && columns >= width {
+                    transpose_block(simd, from, to, width, width);
+                } else {
+                    transpose_block(simd, from, to, rows, columns);
                 }
             }
-            // Each round moves one bit of the index from the vector to the lane.
-            for _ in 0..width.ilog2() {
-                let before = block;
-                for pair in 0..width / 2 {
-                    (block[2 * pair], block[2 * pair + 1]) =
-                        before[pair].interleave(before[pair + width / 2]);
-                }
-            }
-            for lane in 0..width {
-                if row + lane < from.rows() {
-                    // SAFETY: as above.
-                    unsafe {
-                        write::<S, T>(block[lane], target.add((row + lane) * target_step + column))
-                    };
-                }
-            }
+        }
+    }
+}
+
+/// Takes each block's first value and the distance between its columns.
+///
+/// # Safety
+/// A vector must be readable in each of the first `columns` columns of `from`, and writable in the
+/// first `rows` of `to`, up to as many as it has lanes.
+#[inline(always)]
+unsafe fn transpose_block<S: Simd, T: Element>(
+    simd: S,
+    from: (*const T, usize),
+    to: (*mut T, usize),
+    rows: usize,
+    columns: usize,
+) {
+    let width = lanes::<S, T>();
+    let mut block = [splat(simd, T::ZERO); MAX_LANES];
+    for lane in 0..width {
+        if lane < columns {
+            // SAFETY: the caller's promise.
+            block[lane] = unsafe { read(simd, from.0.add(lane.wrapping_mul(from.1))) };
+        }
+    }
+    // Each round moves one bit of the index from the vector to the lane.
+    for _ in 0..width.ilog2() {
+        let before = block;
+        for pair in 0..width / 2 {
+            (block[2 * pair], block[2 * pair + 1]) =
+                before[pair].interleave(before[pair + width / 2]);
+        }
+    }
+    for lane in 0..width {
+        if lane < rows {
+            // SAFETY: the caller's promise.
+            unsafe { write::<S, T>(block[lane], to.0.add(lane.wrapping_mul(to.1))) };
         }
     }
 }

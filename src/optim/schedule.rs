@@ -100,6 +100,10 @@ impl Schedule {
         matches!(self.0, Kind::Cosine { .. })
     }
 
+    pub(crate) fn needs_losses(&self) -> bool {
+        matches!(self.0, Kind::Plateau { .. })
+    }
+
     pub(crate) fn factor(&self, progress: Progress, plateau: &Plateau) -> Result<f64> {
         Ok(match self.0 {
             Kind::Constant => 1.0,

@@ -17,9 +17,10 @@ use crate::kernel::product::{Finish, Product, Start};
 use crate::kernel::stage::GRADIENT_COLUMNS;
 use crate::network::Network;
 
-/// The inputs of one piece of the weights, for the whole batch, and their product.
+/// A run of inputs for the whole batch, and their product with the weights.
 #[derive(Debug, Default)]
 struct Share<T> {
+    rows: Range<usize>,
     inputs: Buffer<T>,
     sums: Buffer<T>,
 }
@@ -27,9 +28,6 @@ struct Share<T> {
 #[derive(Debug, Default)]
 pub(super) struct FirstSums<T> {
     shares: Vec<Share<T>>,
-    /// How many shares still have to be added up.
-    unadded: usize,
-    latest: Buffer<T>,
 }
 
 impl<T: Float> FirstSums<T> {
@@ -41,65 +39,63 @@ impl<T: Float> FirstSums<T> {
         threads: usize,
     ) {
         let (layer, [scale, _]) = (&network.layers()[0], network.scales());
-        self.shares.resize_with(layer.inputs().div_ceil(GRADIENT_COLUMNS), Share::default);
-        let (stride, outputs) = (stride_for::<T>(layer.outputs()), layer.outputs());
-        let compute = |index: usize, inputs: &mut Buffer<T>, sums: &mut Buffer<T>| {
-            let rows = index * GRADIENT_COLUMNS..layer.inputs().min((index + 1) * GRADIENT_COLUMNS);
-            inputs.reserve(stride_for::<T>(rows.len()) * batch.len);
-            sums.reserve(stride * batch.len);
-            let (view, scale) = (
-                batch.data.inputs().row_range(rows.clone()),
-                scale.map(|scale| scale.skip(rows.start)),
-            );
-            kernel.gather(
-                view,
-                batch.pick,
-                scale.as_ref(),
-                inputs.panel_mut(rows.len(), batch.len),
-            );
-            let product = Product {
-                b: inputs.panel(rows.len(), batch.len),
-                a: layer.parameters().panel().column_range(rows),
-                transpose_b: false,
-                start: if index == 0 {
-                    Start::Bias(layer.parameters().padded(Part::Bias))
-                } else {
-                    Start::Zero
-                },
-                finish: Finish::Store,
-            };
-            kernel.multiply(&product, sums.panel_mut(outputs, batch.len));
+        // Each share is more to exchange, so it takes about three whole pieces of the weights.
+        let pieces = layer.inputs() / GRADIENT_COLUMNS;
+        let count = (pieces / 3).next_multiple_of(2).clamp(2, 16);
+        let start = |index: usize| {
+            if index == count {
+                layer.inputs()
+            } else {
+                (index * pieces).div_ceil(count) * GRADIENT_COLUMNS
+            }
         };
-        if threads > 1 {
-            self.unadded = self.shares.len();
-            let shares = self.shares.iter_mut().enumerate();
-            return threads::for_each(shares, &mut vec![(); threads], |(index, share), ()| {
-                compute(index, &mut share.inputs, &mut share.sums)
-            });
-        }
-        // Alone, a thread adds each share at once, in the same order, which keeps less in its cache.
-        let [first, rest @ ..] = &mut self.shares[..] else { return };
-        compute(0, &mut first.inputs, &mut first.sums);
-        for (index, share) in (1..).zip(rest) {
-            compute(index, &mut share.inputs, &mut self.latest);
-            kernel.blend(&mut first.sums[..stride * batch.len], T::ONE, &self.latest, T::ONE);
-        }
-        self.unadded = 1;
+        self.shares.resize_with(count, Share::default);
+        let shares = self.shares.iter_mut().enumerate();
+        threads::for_each(
+            shares,
+            &mut vec![(); threads.min(count)],
+            |(index, Share { rows, inputs, sums }), ()| {
+                *rows = start(index)..start(index + 1);
+                inputs.reserve(stride_for::<T>(rows.len()) * batch.len);
+                sums.reserve(stride_for::<T>(layer.outputs()) * batch.len);
+                let (view, scale) = (
+                    batch.data.inputs().row_range(rows.clone()),
+                    scale.map(|scale| scale.skip(rows.start)),
+                );
+                kernel.gather(
+                    view,
+                    batch.pick,
+                    scale.as_ref(),
+                    inputs.panel_mut(rows.len(), batch.len),
+                );
+                let product = Product {
+                    a: layer.parameters().panel().column_range(rows.clone()),
+                    b: inputs.panel(rows.len(), batch.len),
+                    transpose_b: false,
+                    start: if index == 0 {
+                        Start::Bias(layer.parameters().padded(Part::Bias))
+                    } else {
+                        Start::Zero
+                    },
+                    finish: Finish::Store,
+                };
+                kernel.multiply(&product, sums.panel_mut(layer.outputs(), batch.len));
+            },
+        );
     }
 
     /// Fills `sums`, which has whole columns, with the total of the shares from value `start` on.
     pub fn add_up(&self, kernel: &dyn Kernel<T>, start: usize, sums: &mut [T]) {
-        kernel.add_up(
-            &mut self.shares[..self.unadded].iter().map(|share| &share.sums[start..]),
-            sums,
-        );
+        kernel.add_up(&mut self.shares.iter().map(|share| &share.sums[start..]), sums);
     }
 
-    /// The inputs `rows`, which are those of one share, of these samples.
-    pub fn inputs(&self, rows: &Range<usize>, samples: Range<usize>) -> Panel<'_, T> {
-        self.shares[rows.start / GRADIENT_COLUMNS]
-            .inputs
+    /// The inputs of one piece of the weights, for these samples.
+    pub fn inputs(&self, piece: &Range<usize>, samples: Range<usize>) -> Panel<'_, T> {
+        let Share { rows, inputs, .. } =
+            &self.shares[self.shares.partition_point(|share| share.rows.end <= piece.start)];
+        inputs
             .panel(rows.len(), samples.end)
             .column_range(samples)
+            .row_range(piece.start - rows.start..piece.end - rows.start)
     }
 }

@@ -195,32 +195,35 @@ impl<'a, T: Float> Descent<'a, T> {
             let columns = workspace.piece_columns(parameters.layout());
             Pieces::new(layer, parameters, state, slots, columns)
         });
-        threads::for_each(
-            pieces,
-            &mut self.scratch[..threads],
-            |Piece { layer, layout, range, values, state }, scratch| {
-                let gradient = match whole {
-                    Some(whole) => &whole.layer(layer).values()[range.clone()],
-                    None => {
-                        scratch.gradient.reserve(range.len());
-                        workspace.gradient(
-                            layer,
-                            range.clone(),
-                            &mut scratch.gradient[..range.len()],
-                            &mut scratch.pass,
-                        );
-                        &scratch.gradient[..range.len()]
-                    }
-                };
-                let held = frozen.within(layer, &range);
-                scratch.frozen_values.clear();
-                scratch.frozen_values.extend(held.clone().map(|index| values[index]));
-                if !sweep.apply(&layout, range.clone(), values, gradient, state) {
-                    sound.store(false, Relaxed);
+        let update = |Piece { layer, layout, range, values, state }: Piece<'_, T>,
+                      scratch: &mut Scratch<T>| {
+            let gradient = match whole {
+                Some(whole) => &whole.layer(layer).values()[range.clone()],
+                None => {
+                    scratch.gradient.reserve(range.len());
+                    workspace.gradient(
+                        layer,
+                        range.clone(),
+                        &mut scratch.gradient[..range.len()],
+                        &mut scratch.pass,
+                    );
+                    &scratch.gradient[..range.len()]
                 }
-                held.zip(&scratch.frozen_values).for_each(|(index, &value)| values[index] = value);
-            },
-        );
+            };
+            let held = frozen.within(layer, &range);
+            scratch.frozen_values.clear();
+            scratch.frozen_values.extend(held.clone().map(|index| values[index]));
+            if !sweep.apply(&layout, range.clone(), values, gradient, state) {
+                sound.store(false, Relaxed);
+            }
+            held.zip(&scratch.frozen_values).for_each(|(index, &value)| values[index] = value);
+        };
+        if threads == 1 && *step % 2 == 1 {
+            // Going back and forth starts with the state that is still in the cache.
+            pieces.rev().for_each(|piece| update(piece, &mut self.scratch[0]));
+        } else {
+            threads::for_each(pieces, &mut self.scratch[..threads], update);
+        }
         if !sound.into_inner() {
             return Err(context.diverged());
         }

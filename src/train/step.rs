@@ -73,6 +73,12 @@ impl<T: Float> Trainer<'_, T> {
     /// ([`Error::Diverged`]), or as for [`step`](Self::step).
     pub fn apply(&mut self, network: &mut Network<T>, gradients: &Gradients<T>) -> Result<()> {
         check_same_layouts(network.layouts(), gradients.layouts())?;
+        if self.settings.schedule.needs_losses() {
+            return Err(Error::Incompatible {
+                what: "apply".into(),
+                with: "a plateau schedule, since it sees no loss",
+            });
+        }
         self.open_run(network)?;
         let Self { engine: Engine::Descent(descent), settings, run: Some(run), .. } = self else {
             unreachable!("a run was just opened")

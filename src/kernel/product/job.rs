@@ -108,6 +108,13 @@ impl<'a, T: Element> Job<'a, T> {
         }
     }
 
+    /// A copy for which the compiler knows that the terms of `B` are adjacent, as they must be.
+    #[inline(always)]
+    pub fn with_adjacent_terms(&self) -> Self {
+        assert!(self.b_depth_step == 1);
+        Self { b_depth_step: 1, ..*self }
+    }
+
     /// The sums that `V` vectors from `row` on start from, in `C` columns from `column` on.
     ///
     /// # Safety

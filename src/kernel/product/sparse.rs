@@ -30,7 +30,7 @@ pub fn break_even(vectors: usize, depth: usize, lone: bool) -> usize {
         (_, ..24) | (1, ..64) => 0,
         (1, _) => 6,
         (2, _) => 20,
-        (3, _) | (..6, ..48) => 35,
+        (3, _) | (4 | 5, ..48) => 35,
         (_, ..48) => 58,
         _ => 65,
     }
@@ -60,11 +60,11 @@ macro_rules! for_each_strip {
 /// column, and columns with too few terms to repay loading their sums again. Terms must be adjacent.
 #[inline(always)]
 pub fn run_lone<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
-    assert!(job.b_depth_step == 1);
     for_each_strip!(job, |row, V| outlined(
         simd,
         #[inline(always)]
         move || {
+            let job = &job.with_adjacent_terms();
             // SAFETY: the strip's rows and the marked terms are within the job.
             unsafe {
                 for column in 0..job.columns {
@@ -184,38 +184,63 @@ unsafe fn strip<S: Simd, T: Element, const V: usize>(
         simd,
         #[inline(always)]
         move || {
-            let job = &{ *job };
-            let mut done = 0;
             // SAFETY: the caller's promise.
             unsafe {
-                // A short strip takes two columns side by side, to have enough sums in flight.
-                while const { 4 * V < 3 * USUAL_VECTORS } && done + 1 < masks.len() {
-                    let (columns, [mut one, mut other]) =
-                        ([first + done, first + done + 1], [masks[done], masks[done + 1]]);
-                    let mut sums = job.begin::<S, V, 2>(simd, row, columns[0]);
-                    for _ in 0..one.count_ones().min(other.count_ones()) {
-                        add_term(simd, job, row, columns[0], &mut one, &mut sums[0]);
-                        add_term(simd, job, row, columns[1], &mut other, &mut sums[1]);
-                    }
-                    while one != 0 {
-                        add_term(simd, job, row, columns[0], &mut one, &mut sums[0]);
-                    }
-                    while other != 0 {
-                        add_term(simd, job, row, columns[1], &mut other, &mut sums[1]);
-                    }
-                    job.end(simd, row, columns[0], sums);
-                    done += 2;
-                }
-                for (column, mut left) in (first + done..).zip(masks[done..].iter().copied()) {
-                    let [mut sums] = job.begin::<S, V, 1>(simd, row, column);
-                    while left != 0 {
-                        add_term(simd, job, row, column, &mut left, &mut sums);
-                    }
-                    job.end(simd, row, column, [sums]);
+                // A short strip is bound by its scalar operations, and a constant step saves two a term.
+                if const { is_short(V) } && job.b_depth_step == 1 {
+                    columns::<S, T, V>(simd, &job.with_adjacent_terms(), row, first, masks);
+                } else {
+                    columns::<S, T, V>(simd, &{ *job }, row, first, masks);
                 }
             }
         },
     );
+}
+
+/// Whether one column has too few sums in flight to hide the latency of the multiply-add.
+const fn is_short(vectors: usize) -> bool {
+    4 * vectors < 3 * USUAL_VECTORS
+}
+
+/// # Safety
+/// As for [`strip`].
+#[inline(always)]
+unsafe fn columns<S: Simd, T: Element, const V: usize>(
+    simd: S,
+    job: &Job<'_, T>,
+    row: usize,
+    first: usize,
+    masks: &[u64],
+) {
+    let mut done = 0;
+    // SAFETY: the caller's promise.
+    unsafe {
+        // A short strip takes two columns side by side.
+        while const { is_short(V) } && done + 1 < masks.len() {
+            let (columns, [mut one, mut other]) =
+                ([first + done, first + done + 1], [masks[done], masks[done + 1]]);
+            let mut sums = job.begin::<S, V, 2>(simd, row, columns[0]);
+            for _ in 0..one.count_ones().min(other.count_ones()) {
+                add_term(simd, job, row, columns[0], &mut one, &mut sums[0]);
+                add_term(simd, job, row, columns[1], &mut other, &mut sums[1]);
+            }
+            while one != 0 {
+                add_term(simd, job, row, columns[0], &mut one, &mut sums[0]);
+            }
+            while other != 0 {
+                add_term(simd, job, row, columns[1], &mut other, &mut sums[1]);
+            }
+            job.end(simd, row, columns[0], sums);
+            done += 2;
+        }
+        for (column, mut left) in (first + done..).zip(masks[done..].iter().copied()) {
+            let [mut sums] = job.begin::<S, V, 1>(simd, row, column);
+            while left != 0 {
+                add_term(simd, job, row, column, &mut left, &mut sums);
+            }
+            job.end(simd, row, column, [sums]);
+        }
+    }
 }
 
 /// Adds the first term marked in `left` to `sums`, and unmarks it.
