@@ -70,10 +70,10 @@ pub fn padded<T: Element>(rows: usize) -> usize {
     rows.wrapping_add(T::LINE - 1) & !(T::LINE - 1)
 }
 
-/// The distance between columns of `rows` values. Large powers of two get an extra line, because
+/// The distance between columns of `rows` values. Multiples of eight lines get an extra line, because
 /// columns that far apart compete for the same cache sets.
 #[inline(always)]
 pub fn stride_for<T: Element>(rows: usize) -> usize {
     let stride = padded::<T>(rows);
-    if stride.is_multiple_of(16 * T::LINE) { stride + T::LINE } else { stride }
+    if stride.is_multiple_of(8 * T::LINE) { stride + T::LINE } else { stride }
 }

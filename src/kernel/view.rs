@@ -113,11 +113,11 @@ impl<'a, T: Copy> View<'a, T> {
 
 /// A hint that never faults, whatever the address.
 #[inline(always)]
-pub fn prefetch<T>(_address: *const T) {
+fn prefetch<T>(_address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has SSE, and a prefetch accesses nothing.
     unsafe {
-        use core::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(_address.cast());
+        use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
 }

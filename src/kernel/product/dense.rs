@@ -8,7 +8,6 @@ use fearless_simd::prelude::*;
 use super::{Job, even_runs};
 use crate::kernel::element::Element;
 use crate::kernel::vector::{lanes, outlined, read, registers, splat};
-use crate::kernel::view::prefetch;
 
 const MAX_VECTORS: usize = 4;
 const MAX_COLUMNS: usize = 6;
@@ -56,14 +55,7 @@ unsafe fn strip<S: Simd, T: Element, const V: usize>(simd: S, job: &Job<'_, T>, 
         #[inline(always)]
         move || {
             let job = &{ *job };
-            // Each tile fetches one line for each term of the strip that comes next.
-            let below = row + V * lanes::<S, T>();
-            let next = job.a.wrapping_add(if below < job.vectors * lanes::<S, T>() {
-                below
-            } else {
-                job.depth * job.a_step
-            });
-            let (mut column, mut ahead) = (0, next);
+            let mut column = 0;
             while column < job.columns {
                 let left = job.columns - column;
                 // SAFETY: the caller's promise, and `column` is within the job.
@@ -71,19 +63,14 @@ unsafe fn strip<S: Simd, T: Element, const V: usize>(simd: S, job: &Job<'_, T>, 
                     macro_rules! widest_of {
                         ($($columns:literal if $wanted:expr),*) => {
                             $(if const { fits::<S>(V, $columns) && ($columns <= MAX_COLUMNS || V <= 2) } && $wanted {
-                                tile::<S, T, V, $columns>(simd, job, row, column, ahead)
+                                tile::<S, T, V, $columns>(simd, job, row, column)
                             } else)* {
-                                tile::<S, T, V, 1>(simd, job, row, column, ahead)
+                                tile::<S, T, V, 1>(simd, job, row, column)
                             }
                         };
                     }
                     // A wide tile is passed over if it would leave a thin one behind.
                     widest_of!(8 if left == 8 || left > 10, 6 if left == 6 || left > 8, 5 if left == 5, 4 if left > 3, 3 if left > 2, 2 if left > 1)
-                };
-                ahead = if ahead.wrapping_add(T::LINE) < next.wrapping_add(V * lanes::<S, T>()) {
-                    ahead.wrapping_add(T::LINE)
-                } else {
-                    next
                 };
             }
         },
@@ -100,7 +87,6 @@ unsafe fn tile<S: Simd, T: Element, const V: usize, const C: usize>(
     job: &Job<'_, T>,
     row: usize,
     column: usize,
-    mut ahead: *const T,
 ) -> usize {
     // SAFETY: rows, columns and terms are all within the job.
     unsafe {
@@ -126,10 +112,6 @@ unsafe fn tile<S: Simd, T: Element, const V: usize, const C: usize>(
             }
             a = a.wrapping_add(job.a_step);
             b = b.wrapping_add(job.b_depth_step);
-            if const { V > 1 && C >= 4 } {
-                prefetch(ahead);
-                ahead = ahead.wrapping_add(job.a_step);
-            }
         }
         job.end(simd, row, column, sums);
     }
