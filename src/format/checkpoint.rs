@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::container::{self, Tensors, Writer};
 use super::network::{self, NetworkDescription};
 use super::safetensors::invalid_header;
+use super::source::Source;
 use super::stored::{Resolver, Stored};
 use crate::error::{Result, check_finite};
 use crate::float::Float;
@@ -127,8 +128,8 @@ impl<T: Float> Stored for Checkpoint<T> {
         writer.finish(KIND, &description)
     }
 
-    fn read(bytes: &[u8], resolver: Resolver<'_>) -> Result<Self> {
-        container::open(bytes, KIND, |description, tensors| read(description, tensors, resolver))
+    fn read(source: &Source<'_>, resolver: Resolver<'_>) -> Result<Self> {
+        container::open(source, KIND, |description, tensors| read(description, tensors, resolver))
     }
 }
 

@@ -15,6 +15,7 @@ pub use super::safetensors::Tensors;
 use super::safetensors::{
     MAX_FILE_BYTES, MAX_HEADER_BYTES, PREFIX_BYTES, check_size, invalid_header,
 };
+use super::source::Source;
 use super::tensor::encode;
 use crate::error::{FileError, Result};
 use crate::float::Float;
@@ -95,20 +96,15 @@ impl Writer {
 
 /// Checks a file of this `kind`, and gives its description and tensors to `read`, which must use them all.
 pub(crate) fn open<D: DeserializeOwned, V>(
-    bytes: &[u8],
+    source: &Source<'_>,
     kind: &'static str,
     read: impl FnOnce(D, &mut Tensors<'_>) -> Result<V>,
 ) -> Result<V> {
-    let mut tensors = Tensors::parse(bytes)?;
-    let (Some(FORMAT), Some((contents, stored))) =
-        (tensors.metadata("format"), bytes.split_last_chunk())
-    else {
+    let mut tensors = Tensors::parse(source)?;
+    if tensors.metadata("format") != Some(FORMAT) {
         return Err(FileError::Foreign.into());
-    };
-    let (stored, computed) = (u32::from_le_bytes(*stored), crc32fast::hash(contents));
-    if stored != computed {
-        return Err(FileError::Checksum { stored, computed }.into());
     }
+    check_sum(source)?;
     let field =
         |key| tensors.metadata(key).ok_or_else(|| invalid_header(format!("it has no {key}")));
     if field("version")?.parse() != Ok(VERSION) {
@@ -125,4 +121,20 @@ pub(crate) fn open<D: DeserializeOwned, V>(
         }
         None => Ok(value),
     }
+}
+
+/// `source` must be longer than a checksum, as anything with a header is.
+fn check_sum(source: &Source<'_>) -> Result<()> {
+    const RUN: u64 = 1 << 16;
+    let (end, mut hasher, scratch) =
+        (source.len() - CHECKSUM_BYTES as u64, crc32fast::Hasher::new(), &mut Vec::new());
+    for start in (0..end).step_by(RUN as usize) {
+        hasher.update(source.read(start..end.min(start + RUN), scratch)?);
+    }
+    let stored = source
+        .read(end..source.len(), scratch)?
+        .first_chunk()
+        .map_or(0, |&bytes| u32::from_le_bytes(bytes));
+    let computed = hasher.finalize();
+    if stored == computed { Ok(()) } else { Err(FileError::Checksum { stored, computed }.into()) }
 }

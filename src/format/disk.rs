@@ -1,8 +1,9 @@
-//! Reading whole files, and replacing them atomically.
+//! Reading files, and replacing them atomically.
 
+use core::{cell::RefCell, ops::Range};
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::path::Path;
+use std::io::{self, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
 use std::vec::Vec;
 
 use crate::error::{Error, Result};
@@ -14,19 +15,43 @@ pub(crate) fn failure<'a>(
     move |source| Error::Io { action, path: path.map(Path::to_path_buf), source }
 }
 
-/// Reads a regular file of at most `limit` bytes.
-pub(crate) fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    let failed = failure("read", Some(path));
-    let size = fs::metadata(path).and_then(regular).map_err(failed)?.len();
-    if size > limit {
-        return Err(Error::TooLarge { what: "bytes in the file", size, limit });
+/// A regular file, open for reading.
+pub struct OpenFile {
+    path: PathBuf,
+    pub(super) len: u64,
+    /// With its position.
+    reader: RefCell<(BufReader<File>, u64)>,
+}
+
+impl OpenFile {
+    pub(super) fn open(path: &Path) -> Result<Self> {
+        // Opening a pipe would wait for a writer, so the kind of file is checked first too.
+        let opened = fs::metadata(path).and_then(regular).and_then(|_| File::open(path));
+        let (metadata, file) = opened
+            .and_then(|file| Ok((file.metadata()?, file)))
+            .map_err(failure("read", Some(path)))?;
+        Ok(Self {
+            path: path.into(),
+            len: metadata.len(),
+            reader: RefCell::new((BufReader::new(file), 0)),
+        })
     }
-    let mut bytes = Vec::new();
-    bytes
-        .try_reserve_exact(usize::try_from(size).unwrap_or(usize::MAX))
-        .map_err(|error| failed(error.into()))?;
-    File::open(path).and_then(|file| file.take(size).read_to_end(&mut bytes)).map_err(failed)?;
-    Ok(bytes)
+
+    pub(super) fn read<'s>(&self, range: Range<u64>, scratch: &'s mut Vec<u8>) -> Result<&'s [u8]> {
+        let (failed, (reader, position)) =
+            (failure("read", Some(&self.path)), &mut *self.reader.borrow_mut());
+        let len =
+            usize::try_from(range.end - range.start).map_err(io::Error::other).map_err(failed)?;
+        if scratch.len() < len {
+            scratch.resize(len, 0);
+        }
+        if range.start != *position {
+            reader.seek_relative(range.start as i64 - *position as i64).map_err(failed)?;
+        }
+        reader.read_exact(&mut scratch[..len]).map_err(failed)?;
+        *position = range.end;
+        Ok(&scratch[..len])
+    }
 }
 
 /// Writes `bytes` beside `path` and then renames them, so a failure leaves any old file whole.

@@ -13,6 +13,7 @@ pub mod onnx;
 mod safetensors;
 #[cfg(feature = "serde")]
 mod serde;
+pub(crate) mod source;
 mod state_dict;
 pub(crate) mod stored;
 mod tensor;

@@ -6,6 +6,7 @@ use nalgebra::DVector;
 use serde::{Deserialize, Serialize};
 
 use super::container::{self, Tensors, Writer};
+use super::source::Source;
 use super::stored::{Resolver, Stored};
 use crate::activation::AnyActivation;
 use crate::error::{FileError, Result};
@@ -202,8 +203,8 @@ impl<T: Float> Stored for Network<T> {
         writer.finish(KIND, &description)
     }
 
-    fn read(bytes: &[u8], resolver: Resolver<'_>) -> Result<Self> {
-        container::open(bytes, KIND, |description, tensors| {
+    fn read(source: &Source<'_>, resolver: Resolver<'_>) -> Result<Self> {
+        container::open(source, KIND, |description, tensors| {
             read(&description, "", tensors, resolver)
         })
     }

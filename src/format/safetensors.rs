@@ -7,17 +7,20 @@ use alloc::{
     vec::Vec,
 };
 
+use core::ops::Range;
+
 use nalgebra::DVector;
 use safetensors::{Dtype, tensor::Metadata};
 
-use super::tensor::{Precision, Weights};
+use super::source::Source;
+use super::tensor::{Precision, read_weights};
 use crate::activation::AnyActivation;
 use crate::error::{Error, FileError, Result};
 use crate::float::Float;
 use crate::network::Layer;
 
 /// Room for an `f64` checkpoint of the largest network that the builder allows.
-pub(crate) const MAX_FILE_BYTES: u64 = 16 << 30;
+pub(super) const MAX_FILE_BYTES: u64 = 16 << 30;
 /// Room for tens of thousands of layers, or for a table's categories.
 pub(super) const MAX_HEADER_BYTES: u64 = 16 << 20;
 pub(super) const PREFIX_BYTES: usize = 8;
@@ -75,27 +78,35 @@ pub(super) fn read_stream(mut reader: impl std::io::Read) -> Result<Vec<u8>> {
 }
 
 /// One tensor of floating-point numbers.
-pub(super) struct Tensor<'a> {
+pub(super) struct Tensor {
     pub precision: Precision,
     pub shape: Vec<usize>,
-    pub bytes: &'a [u8],
+    pub bytes: Range<u64>,
 }
 
 /// A file whose header agrees with its length. Each tensor can be taken once, so a header cannot
 /// multiply the memory that the file needs.
 pub struct Tensors<'a> {
     header: Metadata,
-    data: &'a [u8],
+    source: &'a Source<'a>,
+    data_start: u64,
     left: BTreeSet<String>,
 }
 
 impl<'a> Tensors<'a> {
-    pub(super) fn parse(bytes: &'a [u8]) -> Result<Self> {
-        let (header, end, expected) = read_header(bytes)?;
-        if bytes.len() as u64 != expected {
-            return Err(FileError::Length { expected, found: bytes.len() as u64 }.into());
+    pub(super) fn parse(source: &'a Source<'a>) -> Result<Self> {
+        let (found, scratch) = (source.len(), &mut Vec::new());
+        let end = header_end(source.read(0..found.min(PREFIX_BYTES as u64), scratch)?)?;
+        let (header, end, expected) = read_header(source.read(0..found.min(end as u64), scratch)?)?;
+        if found != expected {
+            return Err(FileError::Length { expected, found }.into());
         }
-        Ok(Self { left: header.offset_keys().into_iter().collect(), header, data: &bytes[end..] })
+        Ok(Self {
+            left: header.offset_keys().into_iter().collect(),
+            header,
+            source,
+            data_start: end as u64,
+        })
     }
 
     pub(super) fn metadata(&self, key: &str) -> Option<&str> {
@@ -113,7 +124,7 @@ impl<'a> Tensors<'a> {
         self.left.contains(name)
     }
 
-    pub(super) fn take(&mut self, name: &str) -> Result<Tensor<'a>> {
+    pub(super) fn take(&mut self, name: &str) -> Result<Tensor> {
         let info = self.header.info(name).filter(|_| self.left.remove(name));
         let info = info.ok_or_else(|| FileError::MissingTensor { name: name.into() })?;
         let precision = match info.dtype {
@@ -130,11 +141,12 @@ impl<'a> Tensors<'a> {
         Ok(Tensor {
             precision,
             shape: info.shape.clone(),
-            bytes: &self.data[info.data_offsets.0..info.data_offsets.1],
+            bytes: self.data_start + info.data_offsets.0 as u64
+                ..self.data_start + info.data_offsets.1 as u64,
         })
     }
 
-    fn take_exactly<T: Float>(&mut self, name: &str) -> Result<Tensor<'a>> {
+    fn take_exactly<T: Float>(&mut self, name: &str) -> Result<Tensor> {
         let tensor = self.take(name)?;
         if tensor.precision.size() > size_of::<T>() {
             Err(FileError::Narrowing.into())
@@ -154,7 +166,7 @@ impl<'a> Tensors<'a> {
             }
             .into());
         }
-        Ok(tensor.precision.decode(tensor.bytes))
+        Ok(tensor.precision.decode(self.source.read(tensor.bytes, &mut Vec::new())?))
     }
 
     /// The layer of `{prefix}weight` and, if it is there, `{prefix}bias`, as PyTorch's `Linear` stores them.
@@ -173,8 +185,9 @@ impl<'a> Tensors<'a> {
             }
             .into());
         };
-        let mut layer = Weights { precision, bytes, outputs, inputs, row_per_output: true }
-            .into_layer(self.has(&bias), activation)?;
+        let mut layer = Layer::zeros(inputs, outputs, self.has(&bias), activation)?;
+        read_weights(layer.parameters_mut(), (self.source, bytes.start, precision), true)?;
+        layer.check_weights()?;
         if self.has(&bias) {
             layer.set_bias(DVector::from_vec(self.values(&bias, &[outputs])?))?;
         }

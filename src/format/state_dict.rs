@@ -3,6 +3,7 @@
 use alloc::{format, string::String, vec::Vec};
 
 use super::safetensors::Tensors;
+use super::source::Source;
 use crate::activation::AnyActivation;
 use crate::error::{FileError, Result};
 use crate::float::Float;
@@ -47,7 +48,7 @@ impl StateDict {
     /// The file cannot be read, or as for [`from_bytes`](Self::from_bytes).
     #[cfg(feature = "std")]
     pub fn load<T: Float>(&self, path: impl AsRef<std::path::Path>) -> Result<Network<T>> {
-        self.from_bytes(&super::disk::read(path.as_ref(), super::safetensors::MAX_FILE_BYTES)?)
+        self.read(&Source::open(path.as_ref())?)
     }
 
     /// Loads the network from the bytes of a file.
@@ -56,7 +57,11 @@ impl StateDict {
     /// The file is damaged, the order of its layers is unclear, a tensor is missing or left
     /// unused, the layers do not make a network, or it holds `f64` values where `f32` is asked for.
     pub fn from_bytes<T: Float>(&self, bytes: &[u8]) -> Result<Network<T>> {
-        let mut tensors = Tensors::parse(bytes)?;
+        self.read(&Source::Memory(bytes.into()))
+    }
+
+    fn read<T: Float>(&self, source: &Source<'_>) -> Result<Network<T>> {
+        let mut tensors = Tensors::parse(source)?;
         let names = self.layers.clone().map_or_else(|| infer_order(&tensors), Ok)?;
         if names.len() != self.activations.len() {
             return Err(FileError::ActivationCount {

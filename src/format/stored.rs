@@ -4,6 +4,7 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use super::container::Writer;
+use super::source::Source;
 use crate::activation::AnyActivation;
 use crate::error::Result;
 
@@ -16,7 +17,7 @@ pub trait Stored: Sized {
     fn write(&self, writer: Writer) -> Result<Vec<u8>>;
 
     #[doc(hidden)]
-    fn read(bytes: &[u8], resolver: Resolver<'_>) -> Result<Self>;
+    fn read(source: &Source<'_>, resolver: Resolver<'_>) -> Result<Self>;
 }
 
 /// Loads files that use your own activations.
@@ -58,7 +59,7 @@ impl<R: Fn(&str) -> Option<AnyActivation>> Loader<R> {
     /// # Errors
     /// As there, or the resolver does not know a name.
     pub fn from_bytes<S: Stored>(&self, bytes: &[u8]) -> Result<S> {
-        S::read(bytes, &self.0)
+        S::read(&Source::Memory(bytes.into()), &self.0)
     }
 
     /// Like [`Network::load`](crate::Network::load).
@@ -67,7 +68,7 @@ impl<R: Fn(&str) -> Option<AnyActivation>> Loader<R> {
     /// As there, or the resolver does not know a name.
     #[cfg(feature = "std")]
     pub fn load<S: Stored>(&self, path: impl AsRef<std::path::Path>) -> Result<S> {
-        self.from_bytes(&super::disk::read(path.as_ref(), super::safetensors::MAX_FILE_BYTES)?)
+        S::read(&Source::open(path.as_ref())?, &self.0)
     }
 
     /// Like [`Network::read_from`](crate::Network::read_from).

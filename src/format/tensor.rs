@@ -4,13 +4,13 @@ use alloc::{vec, vec::Vec};
 
 use half::{bf16, f16};
 
-use crate::activation::AnyActivation;
-use crate::error::{Result, check_finite};
+use super::source::Source;
+use crate::error::Result;
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::kernel::element::stride_for;
 use crate::kernel::panel::PanelMut;
-use crate::network::Layer;
+use crate::kernel::parameters::Parameters;
 
 /// How a file stores its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,57 +67,50 @@ pub(crate) fn encode<T: Float>(values: impl IntoIterator<Item = T>, bytes: &mut 
     });
 }
 
-/// A stored weight matrix. `bytes` must hold exactly `outputs * inputs` values.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Weights<'a> {
-    pub precision: Precision,
-    pub bytes: &'a [u8],
-    pub outputs: usize,
-    pub inputs: usize,
-    /// Whether the stored rows are the outputs, as in PyTorch, or else the inputs.
-    pub row_per_output: bool,
-}
-
-impl Weights<'_> {
-    /// A layer with these weights, decoded straight into place, and a zero bias if `has_bias`.
-    pub fn into_layer<T: Float>(
-        self,
-        has_bias: bool,
-        activation: AnyActivation,
-    ) -> Result<Layer<T>> {
-        let mut layer = Layer::zeros(self.inputs, self.outputs, has_bias, activation)?;
-        let (kernel, layout) = (T::kernel(), *layer.layout());
-        let row_len = if self.row_per_output { self.inputs } else { self.outputs };
-        let (row_bytes, values) =
-            (row_len * self.precision.size(), layer.parameters_mut().values_mut());
-        if self.row_per_output == layout.transposed {
-            for (row, column) in
-                self.bytes.chunks(row_bytes).zip(values.chunks_mut(layout.stride()))
-            {
-                self.precision.decode_into(row, &mut column[..row_len]);
-            }
+/// Reads the row-major matrix at `start`, whose rows are the outputs or else the inputs.
+///
+/// Most of the time of a load goes to touching new memory, so the matrix is never held twice.
+pub(crate) fn read_weights<T: Float>(
+    parameters: &mut Parameters<T>,
+    (source, start, precision): (&Source<'_>, u64, Precision),
+    row_per_output: bool,
+) -> Result<()> {
+    let (layout, values) = (*parameters.layout(), parameters.values_mut());
+    let (stride, in_order) = (layout.stride(), row_per_output == layout.transposed);
+    let (rows, row_len) = if row_per_output {
+        (layout.outputs, layout.inputs)
+    } else {
+        (layout.inputs, layout.outputs)
+    };
+    let offset = |row: usize| start + row as u64 * row_len as u64 * precision.size() as u64;
+    // A band has a cache line's worth of rows, so that it turns into whole lines.
+    let mut band =
+        Buffer::zeros(if in_order { 0 } else { stride_for::<T>(row_len) * T::LINE.min(rows) });
+    let mut scratch = Vec::new();
+    for first in (0..rows).step_by(T::LINE) {
+        let count = T::LINE.min(rows - first);
+        let bytes = source.read(offset(first)..offset(first + count), &mut scratch)?;
+        let mut decoded = if in_order {
+            PanelMut::new(&mut values[first * stride..], row_len, count, stride)
         } else {
-            // A line's worth of rows at a time, so that they are transposed while in cache.
-            let mut band = Buffer::zeros(stride_for::<T>(row_len) * T::LINE.min(layout.stored().0));
-            for (index, rows) in self.bytes.chunks(row_bytes.saturating_mul(T::LINE)).enumerate() {
-                let count = rows.len() / row_bytes;
-                let mut decoded = band.panel_mut(row_len, count);
-                rows.chunks(row_bytes).enumerate().for_each(|(column, row)| {
-                    self.precision.decode_into(row, decoded.column(column))
-                });
-                kernel.transpose(
-                    decoded.shared(),
-                    PanelMut::new(&mut values[index * T::LINE..], count, row_len, layout.stride()),
-                );
+            band.panel_mut(row_len, count)
+        };
+        for (row, bytes) in bytes.chunks(row_len * precision.size()).enumerate() {
+            precision.decode_into(bytes, decoded.column(row));
+        }
+        if in_order {
+            continue;
+        }
+        let (decoded, target) = (band.panel(row_len, count), &mut values[first..]);
+        if target.len() >= row_len * stride {
+            T::kernel().transpose(decoded, PanelMut::new(target, count, row_len, stride));
+        } else {
+            // A panel that starts this far into a narrow layer would end past it.
+            for row in 0..count {
+                let places = target[row..].iter_mut().step_by(stride);
+                places.zip(decoded.column(row)).for_each(|(place, value)| *place = *value);
             }
         }
-        if !kernel.all_finite(values) {
-            check_finite(
-                "the weights",
-                self.outputs,
-                layer.weights().iter().map(|weight| weight.as_double()),
-            )?;
-        }
-        Ok(layer)
     }
+    Ok(())
 }

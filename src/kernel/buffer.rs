@@ -11,6 +11,8 @@ use super::panel::{Panel, PanelMut};
 
 #[cfg(all(feature = "std", target_os = "linux"))]
 const HUGE_PAGE: usize = 2 << 20;
+#[cfg(all(feature = "std", target_os = "linux"))]
+const SMALL_PAGE: usize = 4 << 10;
 
 /// A slice aligned to a cache line. It skips to the line inside an ordinary allocation, since
 /// allocators serve over-aligned requests on a slow path.
@@ -31,24 +33,25 @@ impl<T: Element> Buffer<T> {
         Self { storage, start, len }
     }
 
-    /// Like [`zeros`](Self::zeros), but a large buffer asks Linux for huge pages. Touching small
-    /// pages for the first time would be most of the time that loading a model takes.
+    /// Like [`zeros`](Self::zeros), but Linux is asked for all the pages at once, and for huge ones
+    /// where they are at least half used. Page faults would be most of the time of loading a model.
     pub fn lasting(len: usize) -> Self {
         #[cfg(all(feature = "std", target_os = "linux"))]
-        if len >= HUGE_PAGE / 2 / size_of::<T>() {
-            let page = HUGE_PAGE / size_of::<T>();
+        if len >= 16 * SMALL_PAGE / size_of::<T>() {
+            let is_huge = len >= HUGE_PAGE / 2 / size_of::<T>();
+            let (bytes, advice) = if is_huge {
+                (HUGE_PAGE, libc::MADV_HUGEPAGE)
+            } else {
+                (SMALL_PAGE, libc::MADV_POPULATE_WRITE)
+            };
+            let page = bytes / size_of::<T>();
             let mut storage: Vec<T> = Vec::with_capacity(len.next_multiple_of(page) + page);
-            let start = storage.as_ptr().addr().wrapping_neg() % HUGE_PAGE / size_of::<T>();
+            let start = storage.as_ptr().addr().wrapping_neg() % bytes / size_of::<T>();
             // SAFETY: the pages lie within the allocation, and the advice changes no contents. It
-            // is only a hint, so its failure does not matter. The values before `start` are never
-            // read, and those from it on are written here.
+            // is only a hint, so its failure does not matter. The values are written here.
             unsafe {
                 let first = storage.as_mut_ptr().add(start);
-                libc::madvise(
-                    first.cast(),
-                    len.next_multiple_of(page) * size_of::<T>(),
-                    libc::MADV_HUGEPAGE,
-                );
+                libc::madvise(first.cast(), len.next_multiple_of(page) * size_of::<T>(), advice);
                 first.write_bytes(0, len);
             }
             return Self { storage, start, len };

@@ -210,6 +210,19 @@ impl<T: Float> Layer<T> {
         Ok(Self { stage, activation, dropout: 0.0 })
     }
 
+    /// For weights that were written in place.
+    #[cfg(feature = "files")]
+    pub(crate) fn check_weights(&self) -> Result<()> {
+        if T::kernel().all_finite(self.parameters().values()) {
+            return Ok(());
+        }
+        check_finite(
+            "the weights",
+            self.outputs(),
+            self.weights().iter().map(|weight| weight.as_double()),
+        )
+    }
+
     pub(super) fn cast<U: Float>(&self) -> Result<Layer<U>> {
         let convert = |value: T| U::of(value.as_double());
         let (weights, activation) = (self.weights().map(convert), self.activation.clone());

@@ -143,7 +143,10 @@ fn paths() {
             .to_string()
             .starts_with(&format!("cannot read {}: ", path.display()))
     );
-    random_network::<f32>(&[50, 50], Relu, 0).save(&path).unwrap();
+    // Large enough to be read in pieces.
+    let large = random_network::<f32>(&[600, 500, 3], Relu, 0);
+    large.save(&path).unwrap();
+    assert!(Network::load(&path).unwrap() == large);
     network.save(&path).unwrap();
     assert_eq!(Network::load(&path).unwrap(), network);
     for unwritable in [folder.path().to_path_buf(), folder.path().join("absent/model")] {

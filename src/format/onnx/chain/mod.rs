@@ -7,7 +7,6 @@ mod layers;
 mod polynomial;
 mod region;
 mod simplify;
-mod stream;
 mod weights;
 
 use std::{vec, vec::Vec};

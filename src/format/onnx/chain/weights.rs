@@ -4,7 +4,6 @@ use std::vec::Vec;
 
 use nalgebra::DVector;
 
-use super::stream;
 use crate::activation::AnyActivation;
 use crate::error::{Result, check_finite};
 use crate::float::Float;
@@ -12,6 +11,7 @@ use crate::format::onnx::limits::Budget;
 use crate::format::onnx::row::Affine;
 use crate::format::onnx::term::Dense;
 use crate::format::onnx::value::{Data, Kind};
+use crate::format::tensor::read_weights;
 use crate::kernel::parameters::{Layout, Parameters};
 use crate::network::Layer;
 
@@ -84,7 +84,7 @@ fn read<T: Float>(dense: &Dense<'_>, parameters: &mut Parameters<T>) -> Result<(
     let Dense { inputs, outputs, row_per_output, .. } = *dense;
     match &dense.weights {
         Some(Data::Stored { source, range, kind: Kind::Float(precision), transposed }) => {
-            stream::fill(
+            read_weights(
                 parameters,
                 (source, range.start, *precision),
                 row_per_output != *transposed,

@@ -2,7 +2,6 @@
 
 mod external;
 pub mod proto;
-mod source;
 mod tensor;
 mod wire;
 
@@ -11,9 +10,9 @@ use std::{path::Path, rc::Rc, vec::Vec};
 
 use super::limits;
 use crate::error::{Error, OnnxError, Result};
+pub use crate::format::source::Source;
 use external::Folder;
 use proto::{NodeProto, OperatorSetIdProto, TensorProto, ValueInfoProto, data_type};
-pub use source::Source;
 use wire::{Field, Wire};
 
 /// The domain of the operators that scikit-learn's exporter adds to the standard ones.
