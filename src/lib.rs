@@ -80,6 +80,7 @@ pub mod prelude {
         BinaryCrossEntropy, CrossEntropy, GaussianNll, Huber, Loss, MeanAbsoluteError,
         MeanSquaredError, Poisson, Quantile, SumSquaredResiduals,
     };
+    pub use crate::metrics;
     pub use crate::optim::{Adam, AdamW, Optimizer, RmsProp, Schedule, Sgd};
     pub use crate::{
         Checkpoint, Dataset, Error, Gradients, Init, Layer, Lbfgs, LevenbergMarquardt, Network,

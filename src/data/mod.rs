@@ -233,6 +233,41 @@ impl<'a, T: Float> Dataset<'a, T> {
         (0..self.len()).map(|position| self.pick().get(position))
     }
 
+    /// A copy of the inputs, with a sample in each column. With [`to_labels`](Self::to_labels) or
+    /// [`to_targets`](Self::to_targets), it scores one side of a split.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let data = Dataset::from_slice(&[1.0, 2.0, 3.0], 1, &[0, 1, 0])?;
+    /// let test = data.subset(&[2, 1])?;
+    /// assert_eq!(test.to_inputs(), dmatrix![3.0, 2.0]);
+    /// assert_eq!((test.to_labels(), test.to_targets()), (Some(vec![0, 1]), None));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn to_inputs(&self) -> DMatrix<T> {
+        self.copy_of(self.inputs())
+    }
+
+    /// A copy of the targets, with a sample in each column, unless they are labels.
+    pub fn to_targets(&self) -> Option<DMatrix<T>> {
+        let TargetView::Values(view) = self.targets() else { return None };
+        Some(self.copy_of(view))
+    }
+
+    /// A copy of the labels, if the targets are labels.
+    pub fn to_labels(&self) -> Option<Vec<usize>> {
+        self.has_labels().then(|| self.indices().map(|sample| self.class(sample)).collect())
+    }
+
+    fn copy_of(&self, view: View<'_, T>) -> DMatrix<T> {
+        DMatrix::from_iterator(
+            view.rows(),
+            self.len(),
+            self.indices().flat_map(|sample| view.column(sample)),
+        )
+    }
+
     /// The dataset of these stored samples.
     fn select(&self, selection: Vec<u32>) -> Dataset<'_, T> {
         let targets = match self.targets() {

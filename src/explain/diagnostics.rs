@@ -98,7 +98,7 @@ pub fn diagnose<T: Float>(
     let objective = &Objective::new(loss, network)?;
     objective.check(network, data)?;
     let seed = Seed::Loss { objective, divisor: objective.divisor_of(data)? };
-    let request = Request { seed, depth: Depth::Layer(0), dropout_key: None };
+    let request = Request { seed, depth: Depth::Layer(0), frozen: &[], dropout_key: None };
 
     let mut tallies: Vec<_> =
         network.layers().iter().map(|layer| Tally::new(layer.outputs())).collect();

@@ -9,18 +9,12 @@ use core::{
 use super::element::{Element, LINE_BYTES};
 use super::panel::{Panel, PanelMut};
 
-#[cfg(all(feature = "std", target_os = "linux"))]
-const HUGE_PAGE: usize = 2 << 20;
-#[cfg(all(feature = "std", target_os = "linux"))]
-const SMALL_PAGE: usize = 4 << 10;
-
 /// A slice aligned to a cache line. It skips to the line inside an ordinary allocation, since
 /// allocators serve over-aligned requests on a slow path.
 pub struct Buffer<T> {
-    /// Only its capacity counts. The `len` values from `start` on are within it, and initialised.
     storage: Vec<T>,
+    /// Never more than `storage.len()`.
     start: usize,
-    len: usize,
 }
 
 impl<T: Element> Buffer<T> {
@@ -28,35 +22,39 @@ impl<T: Element> Buffer<T> {
         if len == 0 {
             return Self::default();
         }
-        let storage = vec![T::ZERO; len.saturating_add(T::LINE - 1)];
+        let mut storage = vec![T::ZERO; len.saturating_add(T::LINE - 1)];
         let start = storage.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<T>();
-        Self { storage, start, len }
+        storage.truncate(start + len);
+        Self { storage, start }
     }
 
-    /// Like [`zeros`](Self::zeros), but Linux is asked for all the pages at once, and for huge ones
-    /// where they are at least half used. Page faults would be most of the time of loading a model.
+    /// Like [`zeros`](Self::zeros), for values that are about to be written. Linux is asked for
+    /// the pages in one call, since a fault for each would be most of the time of loading a model.
     pub fn lasting(len: usize) -> Self {
+        let buffer = Self::zeros(len);
         #[cfg(all(feature = "std", target_os = "linux"))]
-        if len >= 16 * SMALL_PAGE / size_of::<T>() {
-            let is_huge = len >= HUGE_PAGE / 2 / size_of::<T>();
-            let (bytes, advice) = if is_huge {
-                (HUGE_PAGE, libc::MADV_HUGEPAGE)
-            } else {
-                (SMALL_PAGE, libc::MADV_POPULATE_WRITE)
-            };
-            let page = bytes / size_of::<T>();
-            let mut storage: Vec<T> = Vec::with_capacity(len.next_multiple_of(page) + page);
-            let start = storage.as_ptr().addr().wrapping_neg() % bytes / size_of::<T>();
-            // SAFETY: the pages lie within the allocation, and the advice changes no contents. It
-            // is only a hint, so its failure does not matter. The values are written here.
-            unsafe {
-                let first = storage.as_mut_ptr().add(start);
-                libc::madvise(first.cast(), len.next_multiple_of(page) * size_of::<T>(), advice);
-                first.write_bytes(0, len);
+        {
+            // A multiple of every usual page size.
+            const GRAIN: usize = 64 << 10;
+            let skip = buffer.as_ptr().addr().wrapping_neg() % GRAIN;
+            let bytes = size_of_val(&*buffer).saturating_sub(skip) / GRAIN * GRAIN;
+            for (advice, least) in
+                [(libc::MADV_HUGEPAGE, 2 << 20), (libc::MADV_POPULATE_WRITE, GRAIN)]
+            {
+                if bytes >= least {
+                    // SAFETY: the pages lie within the buffer, and the advice changes no contents.
+                    // It is only a hint, so its failure does not matter.
+                    unsafe {
+                        libc::madvise(
+                            buffer.as_ptr().byte_add(skip).cast_mut().cast(),
+                            bytes,
+                            advice,
+                        )
+                    };
+                }
             }
-            return Self { storage, start, len };
         }
-        Self::zeros(len)
+        buffer
     }
 
     /// Makes room for `len` values. The contents are lost if it has to grow.
@@ -79,7 +77,7 @@ impl<T: Element> Buffer<T> {
 
 impl<T> Default for Buffer<T> {
     fn default() -> Self {
-        Self { storage: Vec::new(), start: 0, len: 0 }
+        Self { storage: Vec::new(), start: 0 }
     }
 }
 
@@ -88,8 +86,8 @@ impl<T> Deref for Buffer<T> {
 
     #[inline(always)]
     fn deref(&self) -> &[T] {
-        // SAFETY: these values are initialised, and the storage is never resized.
-        unsafe { core::slice::from_raw_parts(self.storage.as_ptr().add(self.start), self.len) }
+        // SAFETY: `start` is within the storage, which is never resized.
+        unsafe { self.storage.get_unchecked(self.start..) }
     }
 }
 
@@ -97,9 +95,7 @@ impl<T> DerefMut for Buffer<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: as in `deref`.
-        unsafe {
-            core::slice::from_raw_parts_mut(self.storage.as_mut_ptr().add(self.start), self.len)
-        }
+        unsafe { self.storage.get_unchecked_mut(self.start..) }
     }
 }
 

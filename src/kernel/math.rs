@@ -99,7 +99,8 @@ pub fn tanh<S: Simd, T: Element>(x: Vector<S, T>) -> Vector<S, T> {
     if T::pick(true, false) {
         // Half the latency of the exponential. Past the fit the ratio rises above 1, and is held there.
         let x = within::<S, T>(x, T::of(10.0));
-        let square = x.mul_add(x, T::TINY);
+        // The floor keeps the products with the coefficients from being subnormal.
+        let square = x.mul_add(x, T::of(1e-20));
         let (mut p, mut q) = (splat(simd, T::of(TANH_P[4])), splat(simd, T::of(TANH_Q[4])));
         for power in [3, 2, 1, 0] {
             (p, q) =

@@ -1,6 +1,8 @@
 //! Loads, stores and masks for the widest vector of a SIMD level.
 
-use fearless_simd::{Level, SimdFloatElement, prelude::*};
+#[cfg(target_arch = "x86_64")]
+use fearless_simd::Level;
+use fearless_simd::{SimdFloatElement, prelude::*};
 
 use super::element::Element;
 

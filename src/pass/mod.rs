@@ -25,7 +25,7 @@ pub(crate) use gradient::GradientScratch;
 pub(crate) use objective::{Batch, Objective};
 pub(crate) use pieces::{Piece, Pieces};
 pub use predictor::Predictor;
-pub(crate) use trace::LossTrace;
 pub(crate) use request::{Depth, Request, Seed};
+pub(crate) use trace::LossTrace;
 pub use trace::{LayerTrace, Trace};
 pub(crate) use workspace::Workspace;

@@ -6,7 +6,8 @@ use nalgebra::DMatrix;
 
 use super::backward::collect;
 use super::objective::{Batch, Objective};
-use super::workspace::{Depth, Request, Seed, Workspace};
+use super::request::{Depth, Request, Seed};
+use super::workspace::Workspace;
 use crate::data::{Samples, TargetView, Targets};
 use crate::error::Result;
 use crate::float::Float;
@@ -163,7 +164,7 @@ impl<T: Float> Network<T> {
         let objective = &Objective::new(loss, self)?;
         let divisor = objective.divisor_of(&data)?;
         let seed = Seed::Loss { objective, divisor };
-        let request = Request { seed, depth: Depth::Loss, dropout_key: None };
+        let request = Request { seed, depth: Depth::Loss, frozen: &[], dropout_key: None };
         workspace.run(self, Batch::all(&data), &request);
         let score = LossTrace {
             name: loss.name().into(),

@@ -275,8 +275,9 @@ impl<'a, T: Float> Trainer<'a, T> {
         self
     }
 
-    /// Stops after the first step that ends past this much time.
-    #[cfg(feature = "std")]
+    /// Stops after the first step that ends past this much time. It needs a clock, so it is absent
+    /// without `std` and on `wasm32-unknown-unknown`.
+    #[cfg(all(feature = "std", not(all(target_family = "wasm", target_os = "unknown"))))]
     pub fn time_budget(mut self, budget: core::time::Duration) -> Self {
         self.settings.time_budget = Some(budget);
         self

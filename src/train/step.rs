@@ -15,8 +15,8 @@ impl<T: Float> Trainer<'_, T> {
     /// Takes one step on all of `batch`, and returns its loss before the update.
     ///
     /// Use it for streams, and for data larger than memory. The optimiser's state carries over
-    /// from step to step, so use one trainer for each network. After the first step, a batch that
-    /// runs on one thread and is no longer than earlier ones allocates nothing.
+    /// from step to step, so use one trainer for each network. On one thread, a batch as long
+    /// as an earlier one allocates nothing.
     ///
     /// For a [`Schedule`](crate::Schedule), each call counts as an epoch. Scalings are fitted
     /// from the first batch. Callbacks are not called.
