@@ -1,6 +1,134 @@
 //! What can be wrong with a table.
 
-/// What is wrong with a table.
+use alloc::{format, string::String, vec::Vec};
+use core::fmt;
+
+/// What is wrong with a table. As in an editor, lines and columns are counted from 1.
+///
+/// In a table made in memory, `line` is the number of the row.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
-pub enum TableError {}
+#[allow(missing_docs, reason = "each message explains its fields")]
+pub enum TableError {
+    /// A file has nothing but blanks and separators.
+    #[error("the file is empty")]
+    Empty,
+
+    /// A file is binary, or in a legacy encoding.
+    #[error(
+        "line {line}, column {column}: this is not text in UTF-8, or in UTF-16 with a byte-order mark; save the file as CSV in UTF-8"
+    )]
+    NotText { line: u64, column: usize },
+
+    /// A quoted cell runs to the end of the file, or on past its closing quote.
+    #[error(
+        "line {line}, column {column}: the quote that opens this cell is not closed at the cell's end"
+    )]
+    UnclosedQuote { line: u64, column: usize },
+
+    /// A cell or a row is past a documented limit.
+    #[error("line {line}, column {column}: there are more than {limit} {what}")]
+    Limit { line: u64, column: usize, what: &'static str, limit: usize },
+
+    /// A row is longer or shorter than the others.
+    #[error("line {line} is ragged: the table has {expected} columns, but this row has {found}")]
+    Ragged { line: u64, expected: usize, found: usize },
+
+    /// The last row sums up the others.
+    #[error("line {line}, column {column:?}: {text:?} marks a row of totals, not data; remove it")]
+    Totals { line: u64, column: String, text: String },
+
+    /// A model goes by position, and the first row could be names or data.
+    #[error(
+        "the first row could be a header or data: say which, or read the file through the model"
+    )]
+    AmbiguousHeader,
+
+    /// A column given in memory is longer or shorter than the first.
+    #[error("column {column:?} has {found} cells, but the columns before it have {expected}")]
+    ColumnLength { column: String, expected: usize, found: usize },
+
+    /// A number given in memory is infinite.
+    #[error("line {line}, column {column:?}: the number is infinite; use NaN for a missing cell")]
+    Infinite { line: u64, column: String },
+
+    /// A target or a setting names no column.
+    #[error("there is no column {name:?}: {}", Choices(names, *count))]
+    UnknownColumn { name: String, names: Vec<String>, count: usize },
+
+    /// A name fits two columns.
+    #[error("columns {first} and {second} are both called {name:?}: rename one")]
+    DuplicateName { name: String, first: usize, second: usize },
+
+    /// A column was given two roles.
+    #[error("column {column:?} is a target, so it cannot also be {role}")]
+    TargetReused { column: String, role: &'static str },
+
+    /// A table lacks columns that the model needs.
+    #[error("the model needs columns that the table lacks: {}", list(names))]
+    MissingColumns { names: Vec<String> },
+
+    /// Columns go by position, and their number does not fit.
+    #[error(
+        "without a header in both tables, columns match by position: the model takes {with_targets} columns, or {without_targets} without its targets, but the table has {found}"
+    )]
+    ColumnCount { with_targets: usize, without_targets: usize, found: usize },
+
+    /// A cell does not fit its column's type.
+    #[error(
+        "line {line}, column {column:?}: expected a {expected}, but found {text:?}; correct it, declare it a mark for missing cells, or fit with the column as a category"
+    )]
+    Stray { line: u64, column: String, expected: &'static str, text: String },
+
+    /// Nothing tells whether a comma or a point marks decimals or thousands.
+    #[error(
+        "line {line}, column {column:?}: the mark in {text:?} could be for decimals or for thousands; state the decimal mark"
+    )]
+    AmbiguousNumber { line: u64, column: String, text: String },
+
+    /// Nothing tells whether the day or the month comes first.
+    #[error(
+        "line {line}, column {column:?}: day and month cannot be told apart in {text:?}; state the date order, or write dates as 2024-01-31"
+    )]
+    AmbiguousDate { line: u64, column: String, text: String },
+
+    /// A target has too few or too many different values.
+    #[error(
+        "a classifier needs from 2 to {limit} classes, but column {column:?} has {found}; for a quantity, fit a regressor"
+    )]
+    ClassCount { column: String, found: usize, limit: usize },
+
+    /// There is nothing to learn from.
+    #[error("fitting needs at least 2 rows with a value for {column:?}, but there are {found}")]
+    TooFewRows { column: String, found: usize },
+
+    /// Every column is a target, ignored, constant or an identifier.
+    #[error(
+        "no column is left to predict from: each is a target, ignored, constant or an identifier"
+    )]
+    NoInputs,
+}
+
+/// The first few names, quoted.
+fn list(names: &[String]) -> String {
+    const SHOWN: usize = 30;
+    let quoted: Vec<_> = names.iter().take(SHOWN).map(|name| format!("{name:?}")).collect();
+    match names.len().saturating_sub(SHOWN) {
+        0 => quoted.join(", "),
+        more => format!("{} and {more} more", quoted.join(", ")),
+    }
+}
+
+/// The names and the number of a table's columns.
+struct Choices<'a>(&'a [String], usize);
+
+impl fmt::Display for Choices<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self([], count) => write!(f, "no header was found, so give a number from 1 to {count}"),
+            Self(names, count) => {
+                write!(f, "give a number from 1 to {count}, or one of {}", list(names))
+            }
+        }
+    }
+}
