@@ -1,0 +1,140 @@
+//! What models learn, on tables whose truth is known.
+
+use std::sync::Mutex;
+
+use perceptra::table::Model;
+
+use super::*;
+
+#[test]
+fn several_targets_are_learned_in_their_own_units_despite_gaps() {
+    let table = |seed| {
+        let (a, b) = (uniform(400, seed), uniform(400, seed + 1));
+        let product: Vec<_> = a.iter().zip(&b).map(|(a, b)| 1e9 + a * b).collect();
+        let wave = a
+            .iter()
+            .enumerate()
+            .map(|(row, a)| if row % 3 == 0 { f64::NAN } else { 1e-3 * (3.0 * a).sin() });
+        Table::new()
+            .numbers("wave", wave)?
+            .numbers("a", a)?
+            .numbers("b", b)?
+            .numbers("product", product)
+    };
+    let (model, report) = Learner::new().regress(&table(1).unwrap(), ["product", "wave"]).unwrap();
+    assert_eq!(model.targets(), ["product", "wave"]);
+    let values = model.predict(&read("a,b\n0.5,-0.6\n-0.2,-0.5")).unwrap();
+    assert_near(&values.as_slice()[..2], &[1e9 - 0.3, 1e9 + 0.1], 0.04);
+    assert_near(&values.as_slice()[2..], &[1e-3 * 1.5_f64.sin(), -1e-3 * 0.6_f64.sin()], 8e-5);
+    // The product of two such numbers has a deviation of a third.
+    assert_near(&[report.scores[0].baseline], &[1.0 / 3.0], 0.04);
+    assert!(report.scores.iter().all(|score| score.value < 0.2 * score.baseline), "{report}");
+    assert_eq!((report.rows, report.columns[0].missing), (400, 134));
+}
+
+#[test]
+fn probabilities_are_near_the_true_ones_and_importance_finds_their_cause() {
+    let chance = |x: f64| 1.0 / (1.0 + (-5.0 * x).exp());
+    let x = uniform(2000, 1);
+    let labels = x
+        .iter()
+        .zip(uniform(2000, 2))
+        .map(|(&x, draw)| if draw < 2.0 * chance(x) - 1.0 { "yes" } else { "no" });
+    let table = Table::new()
+        .texts("y", labels)
+        .unwrap()
+        .numbers("x", x)
+        .unwrap()
+        .numbers("noise", uniform(2000, 3))
+        .unwrap();
+    let (model, report) = Learner::new().importance().classify(&table, "y").unwrap();
+
+    let new = uniform(500, 4);
+    let found = model
+        .probabilities(
+            &Table::new()
+                .numbers("x", new.clone())
+                .unwrap()
+                .numbers("noise", uniform(500, 5))
+                .unwrap(),
+        )
+        .unwrap();
+    let error =
+        new.iter().zip(found.column(1)).map(|(&x, found)| (chance(x) - found).abs()).sum::<f64>()
+            / 500.0;
+    assert!(error < 0.04, "{error}");
+    assert_near(found.column_sum().as_slice(), &[1.0; 500], 1e-12);
+    let importances: Vec<_> =
+        report.columns.iter().filter_map(|column| column.importance).collect();
+    assert!(importances[0] > 0.5 && importances[1].abs() < 0.03, "{report}");
+}
+
+#[test]
+fn weekdays_and_missing_cells_carry_information() {
+    // 1 January 2024 was a Monday.
+    let text = csv("day,extra,y", 124, |row| {
+        let (day, is_missing) = (row % 31, row / 31 % 2 == 0);
+        format!(
+            "2024-01-{:02},{},{}",
+            day + 1,
+            if is_missing { "" } else { "5" },
+            10 * usize::from(day % 7 >= 5) + 20 * usize::from(is_missing)
+        )
+    });
+    let (model, _) = regress(&read(&text));
+    assert_near(
+        &predict(&model, "day,extra\n2024-02-04,5\n2024-02-06,5\n2024-02-06,NaN").unwrap(),
+        &[10.0, 0.0, 20.0],
+        3.0,
+    );
+}
+
+#[test]
+fn labels_keep_their_spelling_and_decide_the_task() {
+    let table = read(&csv("x,y", 30, |row| format!("{},{}", row % 3, ["10", "+2", "07"][row % 3])));
+    let (Model::Classifier(model), _) = Learner::new().fit(&table, "y").unwrap() else {
+        panic!("three codes are classes")
+    };
+    assert_eq!(model.classes(), ["+2", "07", "10"]);
+    assert_eq!(model.predict(&read("x\n2\n0")).unwrap(), ["07", "10"]);
+    let halves = read(&csv("x,y", 30, |row| format!("{0},{0}.5", row % 3)));
+    assert!(matches!(Learner::new().fit(&halves, "y").unwrap().0, Model::Regressor(_)));
+}
+
+#[test]
+fn labels_stay_text_in_csv() {
+    let table = Table::new()
+        .numbers("x", 0..5)
+        .unwrap()
+        .texts("y", ["=1+1", "-", "-3", "a,b", "@x"])
+        .unwrap();
+    let mut output = Vec::new();
+    Learner::new()
+        .classify(&table, "y")
+        .unwrap()
+        .0
+        .write_probabilities(&table, &mut output)
+        .unwrap();
+    let output = String::from_utf8(output).unwrap();
+    assert_eq!(output.lines().next(), Some("-,-3,'=1+1,'@x,\"a,b\""));
+    assert_eq!(output.lines().count(), 6);
+}
+
+#[test]
+fn the_model_depends_on_the_seed_and_not_on_the_threads() {
+    let table = read(&csv("x,y", 50, |row| format!("{row},{}", row % 7 / 4)));
+    let fit = |threads, seed| {
+        let (pool, shares) = (
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap(),
+            Mutex::new(Vec::new()),
+        );
+        let learner =
+            Learner::new().seed(seed).on_progress(|share| shares.lock().unwrap().push(share));
+        let bytes = pool.install(|| learner.classify(&table, "y")).unwrap().0.to_bytes().unwrap();
+        let shares = shares.lock().unwrap();
+        assert!(shares.is_sorted() && shares.last() == Some(&1.0));
+        bytes
+    };
+    let one = fit(1, 0);
+    assert!(one == fit(3, 0) && one != fit(1, u64::MAX));
+}
