@@ -9,8 +9,8 @@ use perceptra::prelude::*;
 use support::{all_activations, random_matrix, random_network};
 
 /// Keeps all work on one thread, whose allocations are the ones counted.
-fn on_one_thread(test: impl FnOnce() + Send) {
-    rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(test);
+fn on_one_thread<R: Send>(test: impl FnOnce() -> R + Send) -> R {
+    rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(test)
 }
 
 struct Cube;
@@ -85,8 +85,8 @@ fn a_warm_training_step_never_allocates() {
 
 #[test]
 fn scratch_does_not_grow_with_the_samples() {
-    on_one_thread(|| {
-        let peaks = [10_000, 100_000].map(|samples| {
+    let peaks = [10_000, 100_000].map(|samples| {
+        on_one_thread(|| {
             let (mut network, inputs, mut outputs) = (
                 random_network::<f32>(&[8, 32, 1], Relu, 0),
                 random_matrix(8, samples, 0),
@@ -103,8 +103,8 @@ fn scratch_does_not_grow_with_the_samples() {
             });
             // Training keeps one `u32` for each sample, to shuffle.
             [predicting.peak, fitting.peak - 4 * samples as isize]
-        });
-        assert_eq!(peaks[0], peaks[1]);
-        assert!(peaks[0].iter().all(|&bytes| bytes < 64 * 1024), "{peaks:?}");
+        })
     });
+    assert_eq!(peaks[0], peaks[1]);
+    assert!(peaks[0].iter().all(|&bytes| bytes < 64 * 1024), "{peaks:?}");
 }

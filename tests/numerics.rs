@@ -49,6 +49,18 @@ fn an_infinite_input_saturates_without_spoiling_later_layers() {
 }
 
 #[test]
+fn a_batch_of_nan_leaves_nothing_behind_for_the_next() {
+    let networks =
+        [[40, 33, 5, 3], [13, 3, 70, 1]].map(|widths| random_network::<f32>(&widths, Tanh, 0));
+    for (one, other) in [(0, 1), (1, 0)].map(|(one, other)| (&networks[one], &networks[other])) {
+        let inputs = random_matrix(other.inputs(), 50, 0);
+        let expected = other.trace(&inputs).unwrap().outputs;
+        one.forward(&DMatrix::repeat(one.inputs(), 64, f32::NAN)).unwrap();
+        assert_eq!(other.forward(&inputs).unwrap(), expected);
+    }
+}
+
+#[test]
 fn softplus_does_not_overflow() {
     fn value_and_slope<T: Float>(z: T) -> (T, T) {
         let network = pass_through::<T>(1, Softplus);

@@ -7,7 +7,9 @@ use fearless_simd::prelude::*;
 
 use super::element::Element;
 use super::panel::{Panel, PanelMut};
-use super::vector::{MAX_LANES, Vector, first_lanes, lanes, outlined, read, registers, splat};
+use super::vector::{
+    MAX_LANES, Vector, first_lanes, lanes, outlined, read, reduce_each, registers, splat,
+};
 
 /// The operands, checked once.
 #[derive(Clone, Copy)]
@@ -138,21 +140,10 @@ unsafe fn products<S: Simd, T: Element, const R: usize, const C: usize>(
     }
     // The padding of `b` may hold anything, NaN included, so it is masked.
     add_terms!(whole, |inputs| tail.select(inputs, zero));
-    add_lanes::<S, T>(sums, R * C)
-}
-
-/// Sums the lanes of each of the first `count` vectors. The totals fill the result's lanes in order.
-#[inline(always)]
-fn add_lanes<S: Simd, T: Element>(
-    mut sums: [Vector<S, T>; MAX_LANES],
-    count: usize,
-) -> [Vector<S, T>; MAX_LANES] {
-    for round in 0..lanes::<S, T>().ilog2() {
-        let vectors = (count >> round).max(1);
-        for pair in 0..vectors.div_ceil(2) {
-            let (even, odd) = sums[2 * pair].deinterleave(sums[(2 * pair + 1).min(vectors - 1)]);
-            sums[pair] = even + odd;
-        }
-    }
-    sums
+    reduce_each::<S, T>(
+        sums,
+        R * C,
+        #[inline(always)]
+        |a, b| a + b,
+    )
 }

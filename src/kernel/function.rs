@@ -100,13 +100,10 @@ pub fn leaky_relu<S: Simd, T: Element>(z: Vector<S, T>, slope: f64) -> Pair<S, T
     (z * slope, slope)
 }
 
-/// The logistic function and its derivative, from an exponential that cannot overflow.
 #[inline(always)]
 pub fn sigmoid<S: Simd, T: Element>(z: Vector<S, T>) -> Pair<S, T> {
-    let e = math::exp::<S, T>(-z.abs());
-    let upper = (e + T::ONE).recip();
-    let lower = e * upper;
-    (z.simd_lt(T::ZERO).select(lower, upper), lower * upper)
+    let y = math::one_plus_exp::<S, T>(-z).recip();
+    (y, (-y).mul_add(y, y))
 }
 
 #[inline(always)]
@@ -117,7 +114,9 @@ pub fn tanh<S: Simd, T: Element>(z: Vector<S, T>) -> Pair<S, T> {
 
 #[inline(always)]
 pub fn softplus<S: Simd, T: Element>(z: Vector<S, T>) -> Pair<S, T> {
-    (relu::<S, T>(z).0 + math::ln_1p::<S, T>(math::exp::<S, T>(-z.abs())), sigmoid::<S, T>(z).0)
+    let e = math::exp::<S, T>(-z.abs());
+    let slope = z.simd_lt(T::ZERO).select(e, splat(z.token(), T::ONE)) / (e + T::ONE);
+    (relu::<S, T>(z).0 + math::ln_1p::<S, T>(e), slope)
 }
 
 #[inline(always)]

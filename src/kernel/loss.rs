@@ -8,8 +8,8 @@ use super::math;
 use super::panel::{Panel, PanelMut};
 use super::softmax::largest;
 use super::vector::{
-    Vector, coarse_product, first_lanes, keep_first, lanes, load, load_partial, outlined, read,
-    splat, starts, store, store_partial, write,
+    MAX_LANES, Vector, coarse_product, first_lanes, keep_first, lanes, load, load_partial,
+    outlined, read, reduce_each, splat, starts, store, store_partial, write,
 };
 
 /// A built-in loss with its parameters.
@@ -183,40 +183,75 @@ fn element_wise<S: Simd, T: Element>(
     }
 }
 
+/// Takes as many samples at a time as there are lanes, so that each sum over lanes, logarithm and
+/// division serves them all.
 #[inline(always)]
 fn cross_entropy<S: Simd, T: Element>(simd: S, smoothing: f64, scoring: Scoring<'_, T>) {
     let Scoring { outputs, targets, losses, mut gradients } = scoring;
-    let (rows, zero) = (outputs.rows(), splat(simd, T::ZERO));
+    let (rows, zero, width) = (outputs.rows(), splat(simd, T::ZERO), lanes::<S, T>());
     let (kept, spread) = (T::of(1.0 - smoothing), T::of(smoothing / rows as f64));
-    for (column, loss) in losses.iter_mut().enumerate() {
-        let (logits, targets) = (outputs.padded_column(column), targets.padded_column(column));
-        let (gradients, weight) = (gradients.padded_column(column), *loss);
-        let top = largest(simd, logits, rows);
-        // The largest term is exactly one. Summing the others apart keeps the digits of a small loss.
-        let (mut others, mut ties, mut mass) = (zero, 0, zero);
-        for at in starts::<S, T>(rows) {
-            let shifted = load(simd, logits, at) - top;
-            let e = keep_first::<S, T>(math::exp::<S, T>(shifted), rows - at);
-            let is_top = e.simd_eq(T::ONE);
-            others += is_top.select(zero, e);
-            ties += is_top.to_bitmask().count_ones();
-            mass += keep_first::<S, T>(load(simd, targets, at).mul_add(kept, spread), rows - at);
-            store::<S, T>(e, gradients, at);
+    // For each sample: the largest logit, and sums of its exponentials, targets and their products.
+    let [mut tops, mut others, mut masses, mut overlaps] = [[zero; MAX_LANES]; 4];
+    for (group, losses) in losses.chunks_mut(width).enumerate() {
+        let first = group * width;
+        for lane in 0..losses.len() {
+            tops[lane] = largest(simd, outputs.padded_column(first + lane), rows);
         }
-        let excess = splat(simd, others.reduce_sum() + T::of(f64::from(ties) - 1.0));
-        let total = excess + T::ONE;
+        let tops = reduce_each::<S, T>(
+            tops,
+            width,
+            #[inline(always)]
+            |a, b| a.max(b),
+        )[0];
+        // The largest exponential is exactly one. Summing the others apart keeps the digits of a small loss.
+        let mut ties = zero;
+        for lane in 0..losses.len() {
+            let (logits, targets) =
+                (outputs.padded_column(first + lane), targets.padded_column(first + lane));
+            let (exponentials, [mut other, mut mass, mut overlap], mut ones) =
+                (gradients.padded_column(first + lane), [zero; 3], 0);
+            for at in starts::<S, T>(rows) {
+                let real = first_lanes::<S, T>(simd, rows - at);
+                let shifted = real.select(load(simd, logits, at) - tops[lane], zero);
+                let e = real.select(math::exp::<S, T>(shifted), zero);
+                let target = real.select(load(simd, targets, at).mul_add(kept, spread), zero);
+                other += e.simd_ne(T::ONE).select(e, zero);
+                ones += e.simd_eq(T::ONE).to_bitmask().count_ones();
+                (mass, overlap) = (mass + target, target.mul_add(shifted, overlap));
+                store::<S, T>(e, exponentials, at);
+            }
+            (others[lane], masses[lane], overlaps[lane], ties[lane]) =
+                (other, mass, overlap, T::of(f64::from(ones) - 1.0));
+        }
+        let excess = add_each::<S, T>(others) + ties;
+        let (total, mass, weights) =
+            (excess + T::ONE, add_each::<S, T>(masses), load_partial(simd, losses));
         let inverse = total.recip();
         let ln_total = (excess - (total - T::ONE)).mul_add(inverse, math::ln::<S, T>(total));
-        let (mut sum, to_probability) = (zero, inverse * mass.reduce_sum());
-        for at in starts::<S, T>(rows) {
-            let target = load(simd, targets, at).mul_add(kept, spread);
-            let surprise = ln_total - (load(simd, logits, at) - top);
-            sum += keep_first::<S, T>(target * surprise, rows - at);
-            let slope = load(simd, gradients, at).mul_sub(to_probability, target);
-            store::<S, T>(weigh(keep_first::<S, T>(slope, rows - at), weight), gradients, at);
+        let loss = mass.mul_sub(ln_total, add_each::<S, T>(overlaps)) * weights;
+        let to_probability = inverse * mass;
+        for (lane, &weight) in losses.iter().enumerate() {
+            let (targets, gradients) =
+                (targets.padded_column(first + lane), gradients.padded_column(first + lane));
+            for at in starts::<S, T>(rows) {
+                let slope = load(simd, gradients, at)
+                    .mul_sub(to_probability[lane], load(simd, targets, at).mul_add(kept, spread));
+                store::<S, T>(weigh(keep_first::<S, T>(slope, rows - at), weight), gradients, at);
+            }
         }
-        *loss = weigh_total(sum, weight);
+        store_partial::<S, T>(weights.simd_ne(zero).select(loss, zero), losses);
     }
+}
+
+/// Each lane gets the sum of one vector.
+#[inline(always)]
+fn add_each<S: Simd, T: Element>(vectors: [Vector<S, T>; MAX_LANES]) -> Vector<S, T> {
+    reduce_each::<S, T>(
+        vectors,
+        lanes::<S, T>(),
+        #[inline(always)]
+        |a, b| a + b,
+    )[0]
 }
 
 /// The outputs are the means, then the logarithms of the variances.

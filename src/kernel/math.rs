@@ -76,6 +76,15 @@ pub fn exp<S: Simd, T: Element>(x: Vector<S, T>) -> Vector<S, T> {
     x.simd_lt(lowest).select(splat(simd, T::ZERO), half + half)
 }
 
+/// `1 + eˣ`, within 2 ULP, in fewer operations than [`exp`]. From `eˣ` = 1e37 (`f32`) or 1e307
+/// (`f64`) on it is infinite, so that its reciprocal is never subnormal.
+#[inline(always)]
+pub fn one_plus_exp<S: Simd, T: Element>(x: Vector<S, T>) -> Vector<S, T> {
+    let limit = T::of(T::pick(85.0, 706.0));
+    let (power, p) = exp_parts::<S, T>(within::<S, T>(x, limit), 1.0);
+    x.simd_gt(limit).select(splat(x.token(), T::INFINITY), p.mul_add(power, power + T::ONE))
+}
+
 /// Past this magnitude, `e⁻ˣ` vanishes beside 1 in either precision.
 pub const SATURATED: f64 = 40.0;
 

@@ -7,14 +7,14 @@ use super::math;
 use super::panel::{Panel, PanelMut};
 use super::vector::{Vector, first_lanes, keep_first, load, splat, starts, store};
 
-/// The largest of the first `rows` values, in every lane.
+/// The largest of the first `rows` values, lane by lane.
 #[inline(always)]
 pub fn largest<S: Simd, T: Element>(simd: S, column: &[T], rows: usize) -> Vector<S, T> {
     let mut top = splat(simd, -T::INFINITY);
     for at in starts::<S, T>(rows) {
         top = first_lanes::<S, T>(simd, rows - at).select(top.max(load(simd, column, at)), top);
     }
-    splat(simd, top.reduce_max())
+    top
 }
 
 /// Replaces each column by its softmax, or by the logarithm of that.
@@ -23,7 +23,7 @@ pub fn softmax<S: Simd, T: Element>(simd: S, log: bool, mut values: PanelMut<'_,
     let rows = values.rows();
     for column in 0..values.columns() {
         let column = values.padded_column(column);
-        let top = largest(simd, column, rows);
+        let top = largest(simd, column, rows).reduce_max();
         let mut total = splat(simd, T::ZERO);
         for at in starts::<S, T>(rows) {
             let shifted = load(simd, column, at) - top;

@@ -161,6 +161,24 @@ fn copy_lanes<S: Simd, T: Element>(from: &[T], to: &mut [T]) {
     }
 }
 
+/// Combines the lanes of each of the first `count` vectors, a power of two, by the same tree. The
+/// results fill the returned lanes in order.
+#[inline(always)]
+pub fn reduce_each<S: Simd, T: Element>(
+    mut vectors: [Vector<S, T>; MAX_LANES],
+    count: usize,
+    combine: impl Fn(Vector<S, T>, Vector<S, T>) -> Vector<S, T>,
+) -> [Vector<S, T>; MAX_LANES] {
+    for round in 0..lanes::<S, T>().ilog2() {
+        let left = (count >> round).max(1);
+        for pair in 0..left.div_ceil(2) {
+            let (even, odd) = vectors[2 * pair].deinterleave(vectors[(2 * pair + 1).min(left - 1)]);
+            vectors[pair] = combine(even, odd);
+        }
+    }
+    vectors
+}
+
 /// Where each vector of a column of `rows` values starts.
 #[inline(always)]
 pub fn starts<S: Simd, T: Element>(rows: usize) -> impl Iterator<Item = usize> {

@@ -1,6 +1,6 @@
 //! Prediction for one sample or a batch.
 
-use alloc::{vec, vec::Vec};
+use alloc::vec;
 
 use super::plan::Plan;
 use super::threads;
@@ -72,30 +72,37 @@ impl<T: Float> Network<T> {
         }
         let Plan { threads, block_len, .. } = Plan::forward::<T>(self.layouts(), inputs.columns());
         let (scales, len) = (self.scales(), scratch_len::<T>(self.layouts(), block_len));
-        let run = |(block, outputs): (usize, &mut [T]), scratch: &mut Buffer<T>| {
-            // Each thread makes its own scratch, so that it starts in that thread's cache.
-            scratch.reserve(len);
+        let blocks = outputs.chunks_mut(block_len * self.outputs()).enumerate();
+        threads::for_each(blocks, &mut vec![(); threads], |(block, outputs), ()| {
             let inputs = inputs
                 .column_range(block * block_len..inputs.columns().min((block + 1) * block_len));
-            predict_block(
-                kernel,
-                self.layers().iter().map(Layer::stage),
-                &scales,
-                inputs,
-                outputs,
-                scratch,
-            );
-        };
-        if inputs.columns() == block_len {
-            return run((0, outputs), &mut Buffer::default());
-        }
-        let mut scratch: Vec<_> = (0..threads).map(|_| Buffer::default()).collect();
-        threads::for_each(
-            outputs.chunks_mut(block_len * self.outputs()).enumerate(),
-            &mut scratch,
-            run,
-        );
+            let stages = self.layers().iter().map(Layer::stage);
+            with_scratch(len, |scratch| {
+                predict_block(kernel, stages, &scales, inputs, outputs, scratch)
+            });
+        });
     }
+}
+
+/// Lends `len` values that this thread keeps between calls, since zeroing new ones would take a
+/// twentieth of a small batch's time. They hold whatever the last call left.
+#[cfg(feature = "std")]
+fn with_scratch<T: Float>(len: usize, work: impl FnOnce(&mut [T])) {
+    use std::{any::Any, boxed::Box, cell::Cell};
+
+    std::thread_local! {
+        static KEPT: Cell<Option<Box<dyn Any>>> = const { Cell::new(None) };
+    }
+    let kept = KEPT.try_with(Cell::take).ok().flatten().and_then(|kept| kept.downcast().ok());
+    let mut scratch: Box<Buffer<T>> = kept.unwrap_or_default();
+    scratch.reserve(len);
+    work(&mut scratch[..len]);
+    _ = KEPT.try_with(|kept| kept.set(Some(scratch)));
+}
+
+#[cfg(not(feature = "std"))]
+fn with_scratch<T: Float>(len: usize, work: impl FnOnce(&mut [T])) {
+    work(&mut Buffer::zeros(len));
 }
 
 /// Views `inputs` as samples, and checks that `outputs` fits their results.

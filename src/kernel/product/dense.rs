@@ -2,6 +2,7 @@
 //!
 //! A term costs `V` loads and `C` broadcasts for `V C` multiply-adds, and needs `V C + V + 1`
 //! registers. So the full tile is 4 x 6 with 32 registers (AVX-512, NEON) and 2 x 6 with 16.
+//! Other heights take as many columns as fit.
 
 use fearless_simd::prelude::*;
 
@@ -21,7 +22,9 @@ const fn fits<S: Simd>(vectors: usize, columns: usize) -> bool {
 
 #[inline(always)]
 pub fn run<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
-    let strips = if fits::<S>(MAX_VECTORS, MAX_COLUMNS) || job.columns <= 2 {
+    let strips = if job.vectors == 5 && fits::<S>(5, 5) {
+        1
+    } else if fits::<S>(MAX_VECTORS, MAX_COLUMNS) || job.columns <= 2 {
         job.vectors.div_ceil(MAX_VECTORS)
     } else if job.columns <= 4 || job.vectors == 3 {
         job.vectors.div_ceil(3)
@@ -39,6 +42,7 @@ pub fn run<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
                     1 => strip::<S, T, 1>(simd, job, row),
                     2 => strip::<S, T, 2>(simd, job, row),
                     3 => strip::<S, T, 3>(simd, job, row),
+                    5 if const { fits::<S>(5, 5) } => strip::<S, T, 5>(simd, job, row),
                     _ => strip::<S, T, 4>(simd, job, row),
                 }
             }
@@ -70,7 +74,7 @@ unsafe fn strip<S: Simd, T: Element, const V: usize>(simd: S, job: &Job<'_, T>, 
                         };
                     }
                     // A wide tile is passed over if it would leave a thin one behind.
-                    widest_of!(8 if left == 8 || left > 10, 6 if left == 6 || left > 8, 5 if left == 5, 4 if left > 3, 3 if left > 2, 2 if left > 1)
+                    widest_of!(8 if left == 8 || left > 10, 6 if left == 6 || left > 8, 5 if left == 5 || left > 6 && V == 5, 4 if left > 3, 3 if left > 2, 2 if left > 1)
                 };
             }
         },
