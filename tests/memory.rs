@@ -84,6 +84,20 @@ fn a_warm_training_step_never_allocates() {
 }
 
 #[test]
+fn a_batch_length_seen_before_needs_no_new_scratch() {
+    let (inputs, mut network) =
+        (random_matrix::<f32>(1, 100, 0), random_network(&[1, 4, 1], Relu, 0));
+    let batches = [100, 64, 3]
+        .map(|len| &inputs.as_slice()[..len])
+        .map(|values| Dataset::from_slice(values, 1, values).unwrap());
+    let mut trainer = Trainer::new(MeanSquaredError, Adam::default());
+    let mut pass =
+        || batches.iter().for_each(|batch| _ = trainer.step(&mut network, batch).unwrap());
+    pass();
+    assert_eq!(usage_of(pass).calls, 0);
+}
+
+#[test]
 fn scratch_does_not_grow_with_the_samples() {
     let peaks = [10_000, 100_000].map(|samples| {
         on_one_thread(|| {

@@ -317,6 +317,17 @@ impl<'a, T: Float> Dataset<'a, T> {
         self.weights.map_or(1.0, |weights| weights[sample].as_double())
     }
 
+    /// The share of a stored sample's targets that are not missing.
+    pub(crate) fn known_share(&self, sample: usize) -> f64 {
+        match self.targets() {
+            TargetView::Values(view) if self.has_missing => {
+                view.column(sample).filter(|value| !value.as_double().is_nan()).count() as f64
+                    / view.rows() as f64
+            }
+            _ => 1.0,
+        }
+    }
+
     /// The class of a stored sample: its label, or the class that its targets stand for.
     pub(crate) fn class(&self, sample: usize) -> usize {
         match self.targets() {

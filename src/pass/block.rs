@@ -320,6 +320,9 @@ impl<T: Float> Block<T> {
             let (deltas, mut result) =
                 (own.deltas.panel(own.rows, len), below.deltas.panel_mut(below.rows, len));
             let Some(weights) = transposed.get(index, layer) else {
+                // Dot products leave the padding alone, where an overflowed pass may have left NaN.
+                (0..len)
+                    .for_each(|column| result.padded_column(column)[below.rows..].fill(T::ZERO));
                 kernel.dot(layer.parameters().panel(), deltas, None, result.reborrow());
                 kernel.finish(result, finish);
                 continue;

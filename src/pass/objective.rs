@@ -176,14 +176,7 @@ impl<'a> Objective<'a> {
         if self.is_unweighted(data) && !data.has_missing() {
             return batch.len as f64;
         }
-        let known = |sample| match data.targets() {
-            TargetView::Values(view) if data.has_missing() => {
-                view.column(sample).filter(|value| !value.as_double().is_nan()).count() as f64
-                    / view.rows() as f64
-            }
-            _ => 1.0,
-        };
-        batch.samples().map(|sample| self.weight(data, sample) * known(sample)).sum()
+        batch.samples().map(|sample| self.weight(data, sample) * data.known_share(sample)).sum()
     }
 
     /// What a sum of weighted losses is divided by, given their total weight.

@@ -28,7 +28,6 @@ pub(crate) struct Workspace<T: Float> {
     /// The last pass's plan, and how many blocks it used.
     plan: Plan,
     used: usize,
-    capacity: usize,
     blocks: Vec<Block<T>>,
     transposed: Transposed<T>,
     first_sums: FirstSums<T>,
@@ -51,7 +50,6 @@ impl<T: Float> Workspace<T> {
             shape: Vec::new(),
             plan: Plan { threads: 1, block_len: 1, exchange: Exchange::Activations },
             used: 0,
-            capacity: 0,
             blocks: Vec::new(),
             transposed: Transposed::default(),
             first_sums: FirstSums::default(),
@@ -110,13 +108,13 @@ impl<T: Float> Workspace<T> {
         if !shape.clone().eq(self.shape.iter().copied()) {
             *self = Self { shape: shape.collect(), ..Self::new(self.kernel) };
         }
-        if self.capacity < plan.block_len {
-            self.blocks.clear();
-            self.capacity = plan.block_len;
-        }
         (self.plan, self.used) = (plan, samples.div_ceil(plan.block_len));
-        while self.blocks.len() < self.used {
-            self.blocks.push(Block::new(network, self.capacity));
+        for index in 0..self.used {
+            match self.blocks.get_mut(index) {
+                Some(block) if block.losses.len() >= plan.block_len => {}
+                Some(block) => *block = Block::new(network, plan.block_len),
+                None => self.blocks.push(Block::new(network, plan.block_len)),
+            }
         }
         while plan.exchange == Exchange::Gradients && self.locals.len() < self.used {
             self.locals.push(Local {

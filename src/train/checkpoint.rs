@@ -96,8 +96,10 @@ impl<'a, T: Float> Trainer<'a, T> {
     /// settings that the state does not depend on may be changed.
     ///
     /// # Errors
-    /// The loss, the kind of optimiser or the schedule is not the checkpoint's.
+    /// The loss, the kind of optimiser or the schedule is not the checkpoint's, or a setting of
+    /// the optimiser is out of range.
     pub fn restore(&mut self, checkpoint: Checkpoint<T>) -> Result<Network<T>> {
+        self.engine.check()?;
         self.check_recipe(&checkpoint.recipe)?;
         let frozen = Frozen::none(checkpoint.network.layers().len());
         self.run = Some(Run { frozen, ..checkpoint.run });

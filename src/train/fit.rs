@@ -75,7 +75,7 @@ impl<T: Float> Trainer<'_, T> {
         let steps_before = run.step;
         let outcome = self.run_epochs(run, network, examples);
         if let Some(best) = &run.best
-            && (outcome.is_ok() || run.step > steps_before)
+            && (matches!(outcome, Ok(_) | Err(Error::Diverged { .. })) || run.step > steps_before)
         {
             run.latest = Some(network.clone());
             network.copy_parameters(&best.network);

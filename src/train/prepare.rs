@@ -48,7 +48,9 @@ pub(super) fn class_weights<'s, T: Float>(
         }
         ClassWeights::Balanced => {
             let mut totals = vec![0.0; objective.classes()];
-            data.indices().for_each(|sample| totals[data.class(sample)] += data.weight(sample));
+            data.indices().for_each(|sample| {
+                totals[data.class(sample)] += data.weight(sample) * data.known_share(sample)
+            });
             let fair_share = totals.iter().sum::<f64>()
                 / totals.iter().filter(|&&total| total > 0.0).count() as f64;
             Ok(totals

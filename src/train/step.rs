@@ -1,6 +1,6 @@
 //! Single steps, for loops that the caller drives.
 
-use super::descent::Context;
+use super::descent::{Context, Descent};
 use super::method::Engine;
 use super::run::Run;
 use super::score::{Task, check_examples};
@@ -8,6 +8,7 @@ use super::{ClassWeights, Trainer, Validation, prepare};
 use crate::derivative::TrainingData;
 use crate::error::{Error, Result};
 use crate::float::Float;
+use crate::loss::Loss;
 use crate::network::{Gradients, Network, check_same_layouts};
 use crate::pass::{Batch, Objective};
 
@@ -36,30 +37,33 @@ impl<T: Float> Trainer<'_, T> {
     /// As for [`fit`](Self::fit). Also, the network has another shape than in the last step, or a
     /// setting needs a whole run: validation, early stopping, balanced classes, or a cosine
     /// schedule without [`epochs`](Self::epochs) or past them. A full-batch
-    /// [method](crate::Method) takes no single steps.
+    /// [method](crate::Method) takes no single steps. After [`Error::Diverged`], the next step
+    /// starts a new run, since the optimiser's state may have overflowed.
     pub fn step(&mut self, network: &mut Network<T>, batch: &impl TrainingData<T>) -> Result<f64> {
         let examples = batch.examples();
-        let batch = examples.data;
-        self.open_run(network)?;
-        let Self { loss, engine: Engine::Descent(descent), settings, run: Some(run), .. } = self
-        else {
-            unreachable!("a run was just opened")
-        };
-        let objective = Objective::new(&**loss, network)?;
-        check_examples(&objective, network, examples)?;
-        let class_weights = prepare::class_weights(&settings.class_weights, &objective, batch)?;
-        let objective = Objective { class_weights: &class_weights, ..objective };
-        settings.fit_scalings(network, &objective, batch, None)?;
-        let context = &mut Context { settings, run, steps: settings.epochs() as u64 };
-        let loss = if examples.jacobians.is_none() {
-            descent.step(context, network, &objective, Batch::all(batch))?.0
-        } else {
-            let task = Task::of_batch(objective, examples, Batch::all(batch));
-            descent.step_with_jacobians(context, network, &task)?.iter().sum()
-        };
-        settings.schedule.observe(&mut run.plateau, loss);
-        run.epoch += 1;
-        Ok(loss)
+        self.in_run(network, |loss, descent, context, network| {
+            let (batch, settings) = (Batch::all(examples.data), context.settings);
+            let objective = Objective::new(loss, network)?;
+            check_examples(&objective, network, examples)?;
+            let class_weights =
+                prepare::class_weights(&settings.class_weights, &objective, batch.data)?;
+            let objective = Objective { class_weights: &class_weights, ..objective };
+            settings.fit_scalings(network, &objective, batch.data, None)?;
+            let (loss, divisor) = if examples.jacobians.is_none() {
+                descent.step(context, network, &objective, batch)?
+            } else {
+                let task = Task::of_batch(objective, examples, batch);
+                (
+                    descent.step_with_jacobians(context, network, &task)?.iter().sum(),
+                    task.divisors.iter().sum(),
+                )
+            };
+            // A batch with nothing to learn from has no loss to beat.
+            if divisor > 0.0 {
+                settings.schedule.observe(&mut context.run.plateau, loss);
+            }
+            Ok(loss)
+        })
     }
 
     /// Takes one step along `gradients`, with this trainer's optimiser, schedule, penalties,
@@ -79,17 +83,41 @@ impl<T: Float> Trainer<'_, T> {
                 with: "a plateau schedule, since it sees no loss",
             });
         }
+        self.in_run(network, |_, descent, context, network| {
+            descent.apply(context, network, gradients)
+        })
+    }
+
+    /// Takes a step in the run under way, or in a new one. As with `fit`, a run is kept only if it
+    /// has started and not diverged.
+    fn in_run<V>(
+        &mut self,
+        network: &mut Network<T>,
+        step: impl FnOnce(
+            &dyn Loss,
+            &mut Descent<'_, T>,
+            &mut Context<'_, T>,
+            &mut Network<T>,
+        ) -> Result<V>,
+    ) -> Result<V> {
+        let is_new = self.run.is_none();
         self.open_run(network)?;
-        let Self { engine: Engine::Descent(descent), settings, run: Some(run), .. } = self else {
+        let Self { loss, engine: Engine::Descent(descent), settings, run: Some(run), .. } = self
+        else {
             unreachable!("a run was just opened")
         };
-        descent.apply(
+        let outcome = step(
+            &**loss,
+            descent,
             &mut Context { settings, run, steps: settings.epochs() as u64 },
             network,
-            gradients,
-        )?;
-        run.epoch += 1;
-        Ok(())
+        );
+        match &outcome {
+            Ok(_) => (run.epoch, run.latest) = (run.epoch + 1, None),
+            Err(error) if is_new || matches!(error, Error::Diverged { .. }) => self.run = None,
+            Err(_) => {}
+        }
+        outcome
     }
 
     /// Starts a run of single steps, or checks that the one under way can go on.
@@ -116,7 +144,6 @@ impl<T: Float> Trainer<'_, T> {
             return Err(Error::Incompatible { what: "a single step".into(), with });
         }
         if let Some(run) = &mut self.run {
-            run.latest = None;
             return run.follow(settings, network);
         }
         self.engine.check()?;

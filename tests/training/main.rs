@@ -6,6 +6,7 @@ mod epochs;
 mod metrics;
 #[path = "../support/own_parts.rs"]
 mod own_parts;
+mod recovery;
 mod refusals;
 mod scaling;
 mod splits;
