@@ -121,7 +121,8 @@ fn add_gradients<T: Float>(
         for (deltas, inputs) in terms {
             let (deltas, inputs) = (deltas.sums.first(tape.len), inputs.first(tape.len));
             let (a, b) = if layout.transposed { (inputs, deltas) } else { (deltas, inputs) };
-            let sums = PanelMut::new(gradient.values_mut(), a.rows(), b.rows(), layout.stride());
+            let sums =
+                &mut PanelMut::new(gradient.values_mut(), a.rows(), b.rows(), layout.stride());
             let (start, finish) = (Start::Result, Finish::Store);
             tape.kernel.multiply(&Product { a, b, transpose_b: true, start, finish }, sums);
         }

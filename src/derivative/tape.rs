@@ -112,7 +112,7 @@ pub(super) struct Level<T: Float> {
 
 #[derive(Clone, Debug)]
 pub(super) struct Tape<T: Float> {
-    pub kernel: &'static dyn Kernel<T>,
+    pub kernel: Kernel<T>,
     /// The inputs, then each layer.
     pub levels: Vec<Level<T>>,
     /// The samples that were last recorded.
@@ -197,24 +197,24 @@ impl<T: Float> Tape<T> {
     ) -> Result<()> {
         let (kernel, [scale, _]) = (self.kernel, network.scales());
         self.len = len;
-        kernel.gather(inputs, pick, scale.as_ref(), self.levels[0].values.first_mut(len));
+        kernel.gather(&inputs, &pick, scale.as_ref(), &mut self.levels[0].values.first_mut(len));
         for (index, layer) in network.layers().iter().enumerate() {
             let (below, own) = around(&mut self.levels, index);
             let (stage, inputs) = (layer.stage(), below.values.first(len));
-            let slopes = Some(own.slopes.first_mut(len));
+            let mut slopes = Some(own.slopes.first_mut(len));
             if order == Order::First {
                 let norm = own.norm.as_mut().map(|norm| NormRecord {
                     standardised: norm.standardised.first_mut(len),
                     inverse_deviations: &mut norm.inverse_deviations,
                 });
-                let record = Record { slopes, norm, ..Record::default() };
-                kernel.forward(stage, inputs, own.values.first_mut(len), record);
+                let record = &mut Record { slopes, norm, ..Record::default() };
+                kernel.forward(stage, inputs, &mut own.values.first_mut(len), record);
                 continue;
             }
-            let record = Record { until: Until::Sums, ..Record::default() };
-            kernel.forward(stage, inputs, own.values.first_mut(len), record);
+            let record = &mut Record { until: Until::Sums, ..Record::default() };
+            kernel.forward(stage, inputs, &mut own.values.first_mut(len), record);
             curve(kernel, (index, layer), own.values.first(len), own.curvatures.first_mut(len))?;
-            kernel.respond(&stage.response, own.values.first_mut(len), slopes);
+            kernel.respond(&stage.response, &mut own.values.first_mut(len), slopes.as_mut());
         }
         Ok(())
     }
@@ -366,7 +366,7 @@ impl<T: Float> NormLevel<T> {
     /// Takes each copy in `sheet` back through the normalisation, with or without its gain.
     fn carry(
         &mut self,
-        kernel: &dyn Kernel<T>,
+        kernel: Kernel<T>,
         gain: Option<&[T]>,
         sheet: &mut Sheet<T>,
         len: usize,
@@ -392,20 +392,15 @@ fn around<T: Float>(levels: &mut [Level<T>], index: usize) -> (&mut Level<T>, &m
 }
 
 #[inline]
-fn product<T: Float>(
-    kernel: &dyn Kernel<T>,
-    a: Panel<'_, T>,
-    b: Panel<'_, T>,
-    to: PanelMut<'_, T>,
-) {
+fn product<T: Float>(kernel: Kernel<T>, a: Panel<'_, T>, b: Panel<'_, T>, mut to: PanelMut<'_, T>) {
     let (start, finish) = (Start::Zero, Finish::Store);
-    kernel.multiply(&Product { a, b, transpose_b: false, start, finish }, to);
+    kernel.multiply(&Product { a, b, transpose_b: false, start, finish }, &mut to);
 }
 
 /// Multiplies each copy in `left` by `right`, element by element.
 #[inline]
 fn scale<T: Float>(
-    kernel: &dyn Kernel<T>,
+    kernel: Kernel<T>,
     left: Panel<'_, T>,
     right: Panel<'_, T>,
     add: bool,
@@ -415,7 +410,7 @@ fn scale<T: Float>(
 }
 
 fn push_softmax<T: Float>(
-    kernel: &dyn Kernel<T>,
+    kernel: Kernel<T>,
     log: bool,
     outputs: Panel<'_, T>,
     mut tangents: PanelMut<'_, T>,
@@ -443,7 +438,7 @@ pub(super) fn check_second_order<T: Float>(network: &Network<T>) -> Result<()> {
 
 /// Writes the second derivatives of a layer's activation.
 fn curve<T: Float>(
-    kernel: &dyn Kernel<T>,
+    kernel: Kernel<T>,
     (index, layer): (usize, &Layer<T>),
     sums: Panel<'_, T>,
     mut to: PanelMut<'_, T>,

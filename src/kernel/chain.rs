@@ -141,11 +141,11 @@ fn any_stage<S: Simd, T: Element>(simd: S, stage: &Stage<T>, from: &[T], to: &mu
         #[inline(always)]
         move || {
             let (layout, half) = (stage.parameters.layout(), from.len());
-            let (inputs, outputs) = (
+            let (inputs, mut outputs) = (
                 Panel::new(from, layout.inputs, 1, half),
                 PanelMut::new(to, layout.outputs, 1, half),
             );
-            stage::forward(simd, stage, inputs, outputs, Record::default());
+            stage::forward(simd, stage, inputs, &mut outputs, &mut Record::default());
         },
     );
 }
@@ -179,7 +179,7 @@ unsafe fn one_vector<S: Simd, T: Element>(simd: S, stage: &Stage<T>, from: &[T],
                         stage::respond(
                             simd,
                             &stage.response,
-                            PanelMut::new(to, stage.parameters.layout().outputs, 1, T::LINE),
+                            &mut PanelMut::new(to, stage.parameters.layout().outputs, 1, T::LINE),
                             None,
                         );
                     },

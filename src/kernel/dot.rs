@@ -8,7 +8,7 @@ use fearless_simd::prelude::*;
 use super::element::Element;
 use super::panel::{Panel, PanelMut};
 use super::vector::{
-    MAX_LANES, Vector, first_lanes, lanes, outlined, read, reduce_each, registers, splat,
+    MAX_LANES, Mask, Vector, first_lanes, lanes, outlined, read, reduce_each, registers, splat,
 };
 
 /// The operands, checked once.
@@ -55,7 +55,7 @@ pub fn dot<S: Simd, T: Element>(
 }
 
 /// Computes up to `R` outputs from `row` on, `C` columns at a time, and returns `R`. Both are
-/// powers of two; tiles that overhang repeat the last output or column.
+/// powers of two; tiles that would overhang repeat outputs or columns.
 ///
 /// # Safety
 /// `row` must lie within the job, and be a multiple of `R`.
@@ -69,30 +69,40 @@ unsafe fn group<S: Simd, T: Element, const R: usize, const C: usize>(
         simd,
         #[inline(always)]
         move || {
-            let job = &{ *job };
-            let (mut a, mut bias, mut real) = ([job.a.as_ptr(); R], [T::ZERO; R], [false; R]);
+            let (job, width) = (&{ *job }, lanes::<S, T>());
+            let (outputs, columns) = (R.min(job.a.columns() - row), C.min(job.b.columns()));
+            let (mut a, mut b, mut c) = ([0; R], [0; C], [0; C]);
             for r in 0..R {
-                a[r] = a[r].wrapping_add((row + r).min(job.a.columns() - 1) * job.a.stride());
-                (bias[r], real[r]) =
-                    (job.bias.map_or(T::ZERO, |bias| bias[row + r]), row + r < job.a.columns());
+                a[r] = (row + r.min(outputs - 1)) * job.a.stride();
             }
+            for j in 0..C {
+                (b[j], c[j]) =
+                    (j.min(columns - 1) * job.b.stride(), j.min(columns - 1) * job.c_step);
+            }
+            // The bias and the real outputs, in the order of a tile's totals.
+            let mut bias = [T::ZERO; R];
+            if let Some(given) = job.bias {
+                bias.copy_from_slice(&given[row..row + R]);
+            }
+            let real = ((1 << outputs) - 1) * (u64::MAX / ((1 << R) - 1));
             for tile in 0..job.b.columns().div_ceil(C) {
-                let mut columns = [0; C];
-                for j in 0..C {
-                    columns[j] = (tile * C + j).min(job.b.columns() - 1);
-                }
+                let first = (tile * C).min(job.b.columns() - columns);
                 // SAFETY: the outputs and columns are within the job.
-                let totals = unsafe { products(simd, job, a, columns) };
+                let mut totals = unsafe { products(simd, job, a, first, b) };
+                for vector in 0..(R * C).div_ceil(width) {
+                    let bias =
+                        Vector::<S, T>::from_fn(simd, |lane| bias[(vector * width + lane) % R]);
+                    totals[vector] = Mask::<S, T>::from_bitmask(simd, real >> (vector * width))
+                        .select(bias + totals[vector], splat(simd, T::ZERO));
+                }
                 for j in 0..C {
                     let mut sums = bias;
                     for r in 0..R {
-                        let total =
-                            totals[(j * R + r) / lanes::<S, T>()][(j * R + r) % lanes::<S, T>()];
-                        sums[r] += if real[r] { total } else { T::ZERO };
+                        sums[r] = totals[(j * R + r) / width][(j * R + r) % width];
                     }
                     // SAFETY: `R` divides a line, so the group lies within the padded column.
                     unsafe {
-                        job.c.add(columns[j] * job.c_step + row).cast::<[T; R]>().write(sums)
+                        job.c.add(first * job.c_step + row).add(c[j]).cast::<[T; R]>().write(sums)
                     };
                 }
             }
@@ -101,35 +111,33 @@ unsafe fn group<S: Simd, T: Element, const R: usize, const C: usize>(
     R
 }
 
-/// The dot product of each of `a` with each of `columns`, column by column.
+/// The dot product of each of `a` with each of `b`, column by column.
 ///
 /// # Safety
-/// `a` must point to columns of the job's `a`, and `columns` lie within its `b`.
+/// `a` and `b` must be where columns of the job's start, counted from column `first` for `b`.
 #[inline(always)]
 unsafe fn products<S: Simd, T: Element, const R: usize, const C: usize>(
     simd: S,
     job: &Job<'_, T>,
-    a: [*const T; R],
-    columns: [usize; C],
+    a: [usize; R],
+    first: usize,
+    b: [usize; C],
 ) -> [Vector<S, T>; MAX_LANES] {
     let (zero, width) = (splat(simd, T::ZERO), lanes::<S, T>());
     let whole = (job.a.rows() - 1) / width;
     let tail = first_lanes::<S, T>(simd, job.a.rows() - whole * width);
-    let mut b = [job.b.as_ptr(); C];
-    for j in 0..C {
-        b[j] = b[j].wrapping_add(columns[j] * job.b.stride());
-    }
+    let tile = job.b.as_ptr().wrapping_add(first * job.b.stride());
     let mut sums = [zero; MAX_LANES];
     macro_rules! add_terms {
         ($vector:expr, |$inputs:ident| $masked:expr) => {
             let at = $vector.wrapping_mul(width);
             for j in 0..C {
                 // SAFETY: the vector starts within a padded column.
-                let $inputs = unsafe { read(simd, b[j].add(at)) };
+                let $inputs = unsafe { read(simd, tile.add(at).add(b[j])) };
                 let inputs = $masked;
                 for r in 0..R {
                     // SAFETY: as above.
-                    let weights = unsafe { read(simd, a[r].add(at)) };
+                    let weights = unsafe { read(simd, job.a.as_ptr().add(at).add(a[r])) };
                     sums[j * R + r] = weights.mul_add(inputs, sums[j * R + r]);
                 }
             }

@@ -1,13 +1,16 @@
 //! The built-in element-wise activations, each beside its derivative.
 
 use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+use core::{marker::PhantomData, ptr::NonNull};
 
 use fearless_simd::prelude::*;
 
 use super::element::Element;
 use super::math::{self, SATURATED};
 use super::panel::PanelMut;
-use super::vector::{Vector, at_least, at_most, first_lanes, lanes, outlined, read, splat, write};
+use super::vector::{
+    Vector, at_least, at_most, keep_first, lanes, outlined, read, splat, starts, write,
+};
 
 /// SELU's constants, from Klambauer et al., "Self-Normalizing Neural Networks" (2017).
 pub const SELU_ALPHA: f64 = 1.6732632423543772;
@@ -54,13 +57,19 @@ macro_rules! formulas {
 
         /// Replaces each sum by its activation, and writes the derivatives to `slopes` if given.
         #[inline(always)]
-        pub fn activate<S: Simd, T: Element>(simd: S, function: &Function, values: &mut PanelMut<'_, T>, slopes: Option<&mut PanelMut<'_, T>>) {
+        pub fn activate<S: Simd, T: Element>(simd: S, function: &Function, values: &mut PanelMut<'_, T>, mut slopes: Option<&mut PanelMut<'_, T>>) {
+            let runs = &Runs::new::<S>(values, slopes.as_deref_mut());
             match *function {
                 $(Function::$variant $({ $($field),* })? => outlined(
                     simd,
                     #[inline(always)]
-                    move || sweep(simd, values, slopes, #[inline(always)] |z| $formula::<S, T>(z $($(, $field)*)?)),
+                    move || runs.sweep(simd, #[inline(always)] |z| $formula::<S, T>(z $($(, $field)*)?)),
                 ),)*
+            }
+            // Most activations are not zero at zero.
+            clear_padding(simd, values);
+            if let Some(slopes) = slopes {
+                clear_padding(simd, slopes);
             }
         }
     };
@@ -192,44 +201,71 @@ fn gated<S: Simd, T: Element>(
     )
 }
 
-#[inline(always)]
-fn sweep<S: Simd, T: Element>(
-    simd: S,
-    values: &mut PanelMut<'_, T>,
-    slopes: Option<&mut PanelMut<'_, T>>,
-    formula: impl Fn(Vector<S, T>) -> Pair<S, T>,
-) {
-    let (rows, columns, stride) = (values.rows(), values.columns(), values.stride());
-    let (zero, values) = (splat(simd, T::ZERO), values.as_mut_ptr());
-    let slopes = slopes.map(|slopes| {
-        assert!((slopes.rows(), slopes.columns(), slopes.stride()) == (rows, columns, stride));
-        slopes.as_mut_ptr()
-    });
-    // The padding is zeroed, since most activations are not zero at zero.
-    macro_rules! each_vector {
-        (|$at:ident, $real:ident| $body:expr) => {{
-            let (mut column, mut row) = (0, 0);
-            // One flat loop, since columns of a single vector would spend more on an inner one.
-            for _ in 0..columns * rows.div_ceil(lanes::<S, T>()) {
-                let ($at, $real) = (column + row, first_lanes::<S, T>(simd, rows - row));
-                // SAFETY: the vector starts within a padded column of either panel.
-                unsafe { $body }
-                row += lanes::<S, T>();
-                if row >= rows {
-                    (column, row) = (column + stride, 0);
-                }
-            }
-        }};
+/// The vectors of a panel and of its slopes, in as few unbroken runs as they allow.
+struct Runs<'a, T> {
+    values: *mut T,
+    slopes: Option<NonNull<T>>,
+    count: usize,
+    len: usize,
+    stride: usize,
+    borrow: PhantomData<&'a mut T>,
+}
+
+impl<'a, T: Element> Runs<'a, T> {
+    #[inline(always)]
+    fn new<S: Simd>(
+        values: &'a mut PanelMut<'_, T>,
+        slopes: Option<&'a mut PanelMut<'_, T>>,
+    ) -> Self {
+        let (rows, columns, stride) = (values.rows(), values.columns(), values.stride());
+        let slopes = slopes.and_then(|slopes| {
+            assert!((slopes.rows(), slopes.columns(), slopes.stride()) == (rows, columns, stride));
+            NonNull::new(slopes.as_mut_ptr())
+        });
+        let unbroken = rows.next_multiple_of(lanes::<S, T>()) == stride;
+        let (count, len) = if unbroken { (1, columns * stride) } else { (columns, rows) };
+        Self { values: values.as_mut_ptr(), slopes, count, len, stride, borrow: PhantomData }
     }
-    match slopes {
-        None => each_vector!(|at, real| {
-            let (y, _) = formula(read(simd, values.add(at)));
-            write::<S, T>(real.select(y, zero), values.add(at));
-        }),
-        Some(slopes) => each_vector!(|at, real| {
-            let (y, slope) = formula(read(simd, values.add(at)));
-            write::<S, T>(real.select(y, zero), values.add(at));
-            write::<S, T>(real.select(slope, zero), slopes.add(at));
-        }),
+
+    #[inline(always)]
+    fn sweep<S: Simd>(&self, simd: S, formula: impl Fn(Vector<S, T>) -> Pair<S, T>) {
+        let Self { values, slopes, count, len, stride, .. } = *self;
+        macro_rules! each_vector {
+            (|$at:ident| $body:expr) => {
+                for run in 0..count {
+                    for at in starts::<S, T>(len) {
+                        let $at = run * stride + at;
+                        // SAFETY: the vector starts within a padded column of either panel.
+                        unsafe { $body }
+                    }
+                }
+            };
+        }
+        match slopes {
+            None => each_vector!(|at| {
+                write::<S, T>(formula(read(simd, values.add(at))).0, values.add(at));
+            }),
+            Some(slopes) => each_vector!(|at| {
+                let (y, slope) = formula(read(simd, values.add(at)));
+                write::<S, T>(y, values.add(at));
+                write::<S, T>(slope, slopes.as_ptr().add(at));
+            }),
+        }
+    }
+}
+
+/// Zeroes the lanes past the last row.
+#[inline(always)]
+fn clear_padding<S: Simd, T: Element>(simd: S, panel: &mut PanelMut<'_, T>) {
+    let (real, stride) = (panel.rows() % lanes::<S, T>(), panel.stride());
+    if real > 0 {
+        let last = panel.as_mut_ptr().wrapping_add(panel.rows() - real);
+        for column in 0..panel.columns() {
+            // SAFETY: the vector starts within a padded column.
+            unsafe {
+                let last = last.add(column * stride);
+                write::<S, T>(keep_first::<S, T>(read(simd, last), real), last);
+            }
+        }
     }
 }

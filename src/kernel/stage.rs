@@ -6,15 +6,14 @@ use core::fmt;
 use fearless_simd::prelude::*;
 
 use super::dot::dot;
-use super::element::{Element, stride_for};
+use super::element::Element;
 use super::function::{Function, activate};
 use super::norm::{Norm, NormRecord, normalise};
 use super::panel::{Panel, PanelMut};
-use super::parameters::{Layout, Parameters, Part};
-use super::product::{Finish, Product, Start, multiply, percent_non_zero};
+use super::parameters::{Parameters, Part};
+use super::product::{Finish, Product, Start, multiply};
 use super::softmax::softmax;
-use super::transpose::transpose;
-use super::vector::{lanes, outlined, splat, store};
+use super::vector::outlined;
 
 /// A user's activation over a run of values.
 pub trait Custom: Send + Sync {
@@ -73,8 +72,8 @@ pub fn forward<S: Simd, T: Element>(
     simd: S,
     stage: &Stage<T>,
     inputs: Panel<'_, T>,
-    mut outputs: PanelMut<'_, T>,
-    record: Record<'_, T>,
+    outputs: &mut PanelMut<'_, T>,
+    record: &mut Record<'_, T>,
 ) {
     let (parameters, layout) = (&stage.parameters, stage.parameters.layout());
     let bias = parameters.padded(Part::Bias);
@@ -92,7 +91,7 @@ pub fn forward<S: Simd, T: Element>(
             start: Start::Bias(bias),
             finish,
         };
-        multiply(simd, &product, outputs.reborrow());
+        multiply(simd, &product, outputs);
     }
     if !fuse_relu {
         complete(simd, stage, outputs, record);
@@ -104,8 +103,8 @@ pub fn forward<S: Simd, T: Element>(
 pub fn complete<S: Simd, T: Element>(
     simd: S,
     stage: &Stage<T>,
-    mut outputs: PanelMut<'_, T>,
-    record: Record<'_, T>,
+    outputs: &mut PanelMut<'_, T>,
+    record: &mut Record<'_, T>,
 ) {
     let parameters = &stage.parameters;
     if parameters.layout().has_norm && record.until != Until::Sums {
@@ -114,15 +113,15 @@ pub fn complete<S: Simd, T: Element>(
             shift: parameters.padded(Part::Shift),
             epsilon: stage.epsilon,
         };
-        let outputs = outputs.reborrow();
+        let (outputs, record) = (&mut *outputs, &mut record.norm);
         outlined(
             simd,
             #[inline(always)]
-            move || normalise(simd, norm, outputs, record.norm),
+            move || normalise(simd, norm, outputs.reborrow(), record.take()),
         );
     }
     if record.until == Until::Activations {
-        respond(simd, &stage.response, outputs, record.slopes);
+        respond(simd, &stage.response, outputs, record.slopes.as_mut());
     }
 }
 
@@ -130,16 +129,16 @@ pub fn complete<S: Simd, T: Element>(
 pub fn respond<S: Simd, T: Element>(
     simd: S,
     response: &Response,
-    mut values: PanelMut<'_, T>,
-    mut slopes: Option<PanelMut<'_, T>>,
+    values: &mut PanelMut<'_, T>,
+    slopes: Option<&mut PanelMut<'_, T>>,
 ) {
     match response {
         Response::BuiltIn(Function::Identity) if slopes.is_none() => {}
-        Response::BuiltIn(function) => activate(simd, function, &mut values, slopes.as_mut()),
+        Response::BuiltIn(function) => activate(simd, function, values, slopes),
         &Response::Softmax { log } => outlined(
             simd,
             #[inline(always)]
-            move || softmax(simd, log, values),
+            move || softmax(simd, log, values.reborrow()),
         ),
         Response::Custom(custom) => outlined(
             simd,
@@ -152,8 +151,8 @@ pub fn respond<S: Simd, T: Element>(
 #[inline(always)]
 fn call_custom<T: Element>(
     custom: &dyn Custom,
-    mut values: PanelMut<'_, T>,
-    mut slopes: Option<PanelMut<'_, T>>,
+    values: &mut PanelMut<'_, T>,
+    mut slopes: Option<&mut PanelMut<'_, T>>,
 ) {
     const RUN: usize = 64;
     let (mut doubles, mut double_slopes) = ([0.0; RUN], [0.0; RUN]);
@@ -174,63 +173,6 @@ fn call_custom<T: Element>(
                     .zip(double_slopes)
                     .for_each(|(slope, double)| *slope = T::of(*double));
             }
-        }
-    }
-}
-
-/// The most columns of stored weights whose gradient is computed in one go.
-pub const GRADIENT_COLUMNS: usize = 128;
-
-/// The two factors of a weight gradient, block by block.
-pub trait Evidence<T> {
-    fn blocks(&self) -> usize;
-    /// The factor for the stored rows, and that for the wanted columns, each with a column for each sample.
-    fn block(&self, index: usize) -> [Panel<'_, T>; 2];
-}
-
-/// Room that [`weight_gradient`] needs as `spare`.
-pub fn spare_len<T: Element>(layout: &Layout) -> usize {
-    stride_for::<T>(GRADIENT_COLUMNS.min(layout.inputs)) * layout.outputs
-}
-
-/// Writes the gradient by at most [`GRADIENT_COLUMNS`] columns of the stored weights, summed in
-/// sample order.
-#[inline(always)]
-pub fn weight_gradient<S: Simd, T: Element>(
-    simd: S,
-    layout: &Layout,
-    evidence: &dyn Evidence<T>,
-    gradient: &mut [T],
-    spare: &mut [T],
-) {
-    let (rows, stride) = (layout.stored().0, layout.stride());
-    // Only the zeros of the broadcast operand can be skipped. If the other has many more, as
-    // under a first layer, the transposed gradient is quicker even with its transposition.
-    let [long, short] = evidence.block(0);
-    let columns = short.rows();
-    let swap = !layout.transposed
-        && long.columns() >= 32
-        && short.rows() > 6 * lanes::<S, T>()
-        && 3 * percent_non_zero(simd, long) < 2 * percent_non_zero(simd, short);
-    let mut result = PanelMut::new(gradient, rows, columns, stride);
-    let mut sums = if swap { PanelMut::packed(spare, columns, rows) } else { result.reborrow() };
-    for block in 0..evidence.blocks() {
-        let [long, short] = if block == 0 { [long, short] } else { evidence.block(block) };
-        let (a, b) = if swap { (short, long) } else { (long, short) };
-        let start = if block == 0 { Start::Zero } else { Start::Result };
-        multiply(
-            simd,
-            &Product { a, b, transpose_b: true, start, finish: Finish::Store },
-            sums.reborrow(),
-        );
-    }
-    if swap {
-        transpose(simd, Panel::packed(spare, columns, rows), result);
-    }
-    // `gradient` may be scratch that last held another shape.
-    for at in (rows.next_multiple_of(lanes::<S, T>())..stride).step_by(lanes::<S, T>()) {
-        for column in 0..columns {
-            store::<S, T>(splat(simd, T::ZERO), gradient, column * stride + at);
         }
     }
 }

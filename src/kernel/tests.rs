@@ -191,7 +191,7 @@ fn products_are_exact<T: Compiled>() {
                 start: Start::Bias(&bias),
                 finish: Finish::Relu,
             };
-            kernel.multiply(&operands, product.panel_mut(rows, columns));
+            kernel.multiply(&operands, &mut product.panel_mut(rows, columns));
             kernel.dot(a_flipped.panel(depth, rows), b, Some(&bias), dots.panel_mut(rows, columns));
             for (row, column) in
                 (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column)))

@@ -5,8 +5,8 @@ use fearless_simd::prelude::*;
 use super::element::Element;
 use super::panel::{Panel, PanelMut};
 use super::vector::{
-    Vector, at_least, at_most, flush, keep_first, lanes, load, load_partial, read, starts, store,
-    store_partial, write,
+    Vector, at_least, at_most, flush, keep_first, lanes, load, load_partial, outlined, read,
+    starts, store, store_partial, write,
 };
 use super::view::View;
 
@@ -88,10 +88,10 @@ const LOOKAHEAD: usize = 16;
 #[inline(always)]
 pub fn gather<S: Simd, T: Element>(
     simd: S,
-    from: View<'_, T>,
-    pick: Pick<'_>,
+    from: &View<'_, T>,
+    pick: &Pick<'_>,
     scale: Option<&Scale<'_, T>>,
-    mut to: PanelMut<'_, T>,
+    to: &mut PanelMut<'_, T>,
 ) {
     let rows = to.rows();
     assert!(from.rows() == rows);
@@ -100,8 +100,8 @@ pub fn gather<S: Simd, T: Element>(
     }
     match from.contiguous_column(0) {
         // The same loop twice, so that the one for narrow samples is compiled without an inner one.
-        Some(_) if rows <= lanes::<S, T>() => gather_contiguous(simd, from, pick, &mut to),
-        Some(_) => gather_contiguous(simd, from, pick, &mut to),
+        Some(_) if rows <= lanes::<S, T>() => gather_contiguous::<S, T, true>(simd, from, pick, to),
+        Some(_) => gather_contiguous::<S, T, false>(simd, from, pick, to),
         None => {
             for position in 0..to.columns() {
                 let column = to.padded_column(position);
@@ -120,43 +120,45 @@ pub fn gather<S: Simd, T: Element>(
 }
 
 #[inline(always)]
-fn gather_contiguous<S: Simd, T: Element>(
+fn gather_contiguous<S: Simd, T: Element, const NARROW: bool>(
     simd: S,
-    from: View<'_, T>,
-    pick: Pick<'_>,
+    from: &View<'_, T>,
+    pick: &Pick<'_>,
     to: &mut PanelMut<'_, T>,
 ) {
-    let (count, stride, to) = (to.columns(), to.stride(), to.as_mut_ptr());
-    match pick {
-        Pick::From(first) => {
-            let from = from.column_range(first..first + count);
-            for position in 0..count {
-                // SAFETY: the panel's column has the view's rows, padded.
-                unsafe {
-                    copy_to(
-                        simd,
-                        from.contiguous_column(position).unwrap_or_default(),
-                        to.add(position * stride),
-                    )
+    outlined(
+        simd,
+        #[inline(always)]
+        move || {
+            let (from, count, stride, mut to) = (*from, to.columns(), to.stride(), to.as_mut_ptr());
+            assert!(
+                from.contiguous_column(0).is_some() && NARROW == (from.rows() <= lanes::<S, T>())
+            );
+            macro_rules! copy {
+                ($column:expr) => {
+                    // SAFETY: the panel's column has the view's rows, padded.
+                    unsafe { copy_to(simd, $column.unwrap_or_default(), to) };
+                    to = to.wrapping_add(stride);
                 };
             }
-        }
-        Pick::Listed(list) => {
-            for (position, &index) in list[..count].iter().enumerate() {
-                if let Some(&ahead) = list.get(position + LOOKAHEAD) {
-                    from.prefetch_column(ahead as usize);
+            match *pick {
+                Pick::From(first) => {
+                    let from = from.column_range(first..first + count);
+                    for position in 0..from.columns() {
+                        copy!(from.contiguous_column(position));
+                    }
                 }
-                // SAFETY: as above.
-                unsafe {
-                    copy_to(
-                        simd,
-                        from.contiguous_column(index as usize).unwrap_or_default(),
-                        to.add(position * stride),
-                    )
-                };
+                Pick::Listed(list) => {
+                    for (position, &index) in list[..count].iter().enumerate() {
+                        if let Some(&ahead) = list.get(position + LOOKAHEAD) {
+                            from.prefetch_column(ahead as usize);
+                        }
+                        copy!(from.contiguous_column(index as usize));
+                    }
+                }
             }
-        }
-    }
+        },
+    );
 }
 
 /// Copies one sample into a padded column. Subnormal values become zero.
@@ -198,19 +200,27 @@ pub fn scatter<S: Simd, T: Element>(
     to: &mut [T],
 ) {
     let rows = from.rows();
+    let to = &mut to[..rows * from.columns()];
     if rows == 1 && scale.is_none() {
-        return (0..from.columns())
-            .zip(to)
-            .for_each(|(position, to)| *to = from.column(position)[0]);
+        for (position, to) in to.iter_mut().enumerate() {
+            // SAFETY: the panel has this column.
+            *to = unsafe { *from.as_ptr().add(position * from.stride()) };
+        }
+        return;
     }
     for position in 0..from.columns() {
-        let (column, to) = (from.padded_column(position), &mut to[position * rows..][..rows]);
         for at in starts::<S, T>(rows) {
-            let mut values = load(simd, column, at);
+            // SAFETY: the vector starts within a padded column.
+            let mut values =
+                unsafe { read(simd, from.as_ptr().add(position * from.stride() + at)) };
             if let Some(scale) = scale {
                 values = scale.outward(simd, values, at);
             }
-            store_partial::<S, T>(values, &mut to[at..]);
+            // Lanes past the column's end are overwritten by the next one.
+            match to[position * rows + at..].get_mut(..lanes::<S, T>()) {
+                Some(to) => values.store_slice(to),
+                None => store_partial::<S, T>(values, &mut to[position * rows + at..]),
+            }
         }
     }
 }

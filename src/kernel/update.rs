@@ -8,6 +8,9 @@ use fearless_simd::prelude::*;
 use super::element::Element;
 use super::vector::{Vector, coarsener, lanes, outlined, read, splat, write};
 
+/// Vectors that a sweep takes at a time.
+const GROUP: usize = 8;
+
 /// A built-in update rule with its constants for one step.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule {
@@ -55,25 +58,40 @@ pub fn state_index<T: Element>(index: usize, slot: usize, slots: usize) -> usize
     (index / T::LINE * slots + slot) * T::LINE + index % T::LINE
 }
 
-/// Updates whole lines of `parameters`. Returns false, and keeps the old value, wherever a new
+/// Whole lines of parameters, with their gradients and their state.
+#[derive(Debug)]
+pub struct Run<'a, T> {
+    pub parameters: &'a mut [T],
+    pub gradients: &'a [T],
+    pub state: &'a mut [T],
+    pub columns: Columns,
+}
+
+/// The first `len` values of a run are columns. Their vectors of mere padding are passed over.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Columns {
+    pub len: usize,
+    pub rows: usize,
+    pub stride: usize,
+}
+
+/// Updates the parameters of `run`. Returns false, and keeps the old value, wherever a new
 /// one would not be finite.
 #[inline(always)]
 pub fn update<S: Simd, T: Element>(
     simd: S,
     rule: &Rule,
     terms: &Terms,
-    parameters: &mut [T],
-    gradients: &[T],
-    state: &mut [T],
+    run: &mut Run<'_, T>,
 ) -> bool {
     // Each arm rebuilds its variant, so that the match in `sweep` folds out of the loop.
     macro_rules! specialise {
         ($($variant:ident $({ $($field:ident),* })?),*) => {
-            match *rule {
+            match rule {
                 $(Rule::$variant $({ $($field),* })? => outlined(
                     simd,
                     #[inline(always)]
-                    move || sweep(simd, Rule::$variant $({ $($field),* })?, *terms, parameters, gradients, state),
+                    move || sweep(simd, Rule::$variant $({ $($field: *$field),* })?, *terms, run),
                 ),)*
             }
         };
@@ -91,9 +109,7 @@ fn sweep<S: Simd, T: Element>(
     simd: S,
     rule: Rule,
     terms: Terms,
-    parameters: &mut [T],
-    gradients: &[T],
-    state: &mut [T],
+    Run { parameters, gradients, state, columns }: &mut Run<'_, T>,
 ) -> bool {
     let (len, slots) = (parameters.len(), rule.slots());
     assert!(len.is_multiple_of(T::LINE) && gradients.len() == len && state.len() == len * slots);
@@ -110,11 +126,20 @@ fn sweep<S: Simd, T: Element>(
         Rule::RmsProp { epsilon, .. } => (T::of(terms.rate), T::of(epsilon)),
         _ => (T::of(terms.rate), T::ZERO),
     };
-    let (parameters, state) = (parameters.as_mut_ptr(), state.as_mut_ptr());
-    let slot = |at: usize, slot: usize| state.wrapping_add(state_index::<T>(at, slot, slots));
+    let (parameters, gradients, state) =
+        (parameters.as_mut_ptr(), gradients.as_ptr(), state.as_mut_ptr());
+    let slot = |at: usize, slot: usize| {
+        // Vectors as wide as a line start on one.
+        let at = if width == T::LINE {
+            at * slots + slot * width
+        } else {
+            state_index::<T>(at, slot, slots)
+        };
+        state.wrapping_add(at)
+    };
     macro_rules! gradient {
         ($at:expr) => {{
-            let (g, w) = (read(simd, gradients.as_ptr().add($at)), read(simd, parameters.add($at)));
+            let (g, w) = (read(simd, gradients.add($at)), read(simd, parameters.add($at)));
             if adjusted {
                 g.mul_add(
                     scale,
@@ -128,54 +153,61 @@ fn sweep<S: Simd, T: Element>(
     // Anything that is not finite turns these into NaN. An overflowed square counts, since it
     // would halt its parameter silently.
     let (mut value_probe, mut square_probe) = (zero, zero);
-    // The state is moved on some vectors ahead of the parameters. That halves the chain of
-    // dependent operations, so that the CPU can keep its divider busy.
-    let lead = len.min(8 * width);
-    for vector in 0..(len + lead) / width {
-        let ahead = vector * width;
+    let Columns { len: columns_len, rows, stride } = *columns;
+    assert!(rows <= stride && stride.is_multiple_of(T::LINE));
+    let has_gaps = columns_len > 0 && rows.next_multiple_of(width) < stride;
+    let (mut first, mut gap) = (0, if has_gaps { rows.next_multiple_of(width) } else { len });
+    while first < len {
+        // The state of a few vectors is moved on before their parameters. That halves the chain of
+        // dependent operations, so that the CPU can keep its divider busy.
+        let end = (first + GROUP * width).min(gap).min(len);
         // SAFETY: the lengths were checked, and a vector never crosses a line.
         unsafe {
-            if ahead < len {
-                let g = gradient!(ahead);
+            for at in (first..end).step_by(width) {
+                let g = gradient!(at);
                 match rule {
                     Rule::Descent => {}
                     Rule::Momentum { momentum, .. } => {
-                        accumulate(simd, slot(ahead, 0), momentum, g, 1.0)
+                        accumulate(simd, slot(at, 0), momentum, g, 1.0)
                     }
                     Rule::Adam { betas: [first, second], .. } => {
-                        accumulate(simd, slot(ahead, 0), first, g, 1.0 - first);
-                        accumulate_square(simd, slot(ahead, 1), second, g);
+                        accumulate(simd, slot(at, 0), first, g, 1.0 - first);
+                        accumulate_square(simd, slot(at, 1), second, g);
                     }
-                    Rule::RmsProp { alpha, .. } => {
-                        accumulate_square(simd, slot(ahead, 0), alpha, g)
-                    }
+                    Rule::RmsProp { alpha, .. } => accumulate_square(simd, slot(at, 0), alpha, g),
                 }
             }
-            let Some(at) = ahead.checked_sub(lead) else { continue };
-            let direction = match rule {
-                Rule::Descent => gradient!(at),
-                Rule::Momentum { nesterov: false, .. } => read(simd, slot(at, 0)),
-                Rule::Momentum { momentum, .. } => {
-                    read(simd, slot(at, 0)).mul_add(T::of(momentum), gradient!(at))
-                }
-                Rule::Adam { .. } | Rule::RmsProp { .. } => {
-                    let square = read(simd, slot(at, slots - 1));
-                    square_probe = square.mul_add(zero, square_probe);
-                    (if slots == 2 { read(simd, slot(at, 0)) } else { gradient!(at) })
-                        / (square.sqrt() + offset)
-                }
-            };
-            let old = read(simd, parameters.add(at));
-            // Decay alone would take an idle weight into the subnormal range.
-            let new = match decays {
-                true => {
-                    direction.mul_add(-rate, old.mul_add(shrink, coarsener::<T>()))
-                        - coarsener::<T>()
-                }
-                false => direction.mul_add(-rate, old),
-            };
-            value_probe = new.mul_add(zero, value_probe);
-            write::<S, T>(new.abs().simd_lt(T::INFINITY).select(new, old), parameters.add(at));
+            for at in (first..end).step_by(width) {
+                let direction = match rule {
+                    Rule::Descent => gradient!(at),
+                    Rule::Momentum { nesterov: false, .. } => read(simd, slot(at, 0)),
+                    Rule::Momentum { momentum, .. } => {
+                        read(simd, slot(at, 0)).mul_add(T::of(momentum), gradient!(at))
+                    }
+                    Rule::Adam { .. } | Rule::RmsProp { .. } => {
+                        let square = read(simd, slot(at, slots - 1));
+                        square_probe = square.mul_add(zero, square_probe);
+                        (if slots == 2 { read(simd, slot(at, 0)) } else { gradient!(at) })
+                            / (square.sqrt() + offset)
+                    }
+                };
+                let old = read(simd, parameters.add(at));
+                // Decay alone would take an idle weight into the subnormal range.
+                let new = match decays {
+                    true => {
+                        direction.mul_add(-rate, old.mul_add(shrink, coarsener::<T>()))
+                            - coarsener::<T>()
+                    }
+                    false => direction.mul_add(-rate, old),
+                };
+                value_probe = new.mul_add(zero, value_probe);
+                write::<S, T>(new.abs().simd_lt(T::INFINITY).select(new, old), parameters.add(at));
+            }
+        }
+        first = end;
+        if end == gap {
+            first += stride - rows.next_multiple_of(width);
+            gap = if first < columns_len { gap + stride } else { len };
         }
     }
     (value_probe + square_probe).simd_eq(zero).all_true()

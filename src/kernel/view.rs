@@ -83,10 +83,10 @@ impl<'a, T: Copy> View<'a, T> {
     #[inline(always)]
     pub fn contiguous_column(self, column: usize) -> Option<&'a [T]> {
         assert!(column < self.columns);
-        let first = self.first.wrapping_add(column * self.column_step);
         // SAFETY: these are the elements of one column of the borrowed matrix.
-        (self.row_step == 1 && self.rows > 0 || self.rows == 1)
-            .then(|| unsafe { core::slice::from_raw_parts(first, self.rows) })
+        (self.row_step == 1 && self.rows > 0 || self.rows == 1).then(|| unsafe {
+            core::slice::from_raw_parts(self.first.add(column * self.column_step), self.rows)
+        })
     }
 
     /// All values as one slice, if the columns lie one after another.

@@ -3,7 +3,7 @@
 use super::{Optimizer, Step};
 use crate::kernel::dispatch::Compiled;
 use crate::kernel::element::Element;
-use crate::kernel::update::{Rule, Terms};
+use crate::kernel::update::{Columns, Rule, Run, Terms};
 
 /// Gradient descent: `w -= rate * g`.
 ///
@@ -200,13 +200,13 @@ fn update_one(rule: Rule, rate: f64, parameter: f64, gradient: f64, state: &mut 
     let (mut parameters, mut lines) = ([parameter; LINE], [[0.0; LINE]; 2]);
     lines.iter_mut().zip(&*state).for_each(|(line, &value)| line.fill(value));
     let terms = Terms { rate, scale: 1.0, l1: 0.0, l2: 0.0, shrink: 1.0 };
-    let sound = f64::kernel().update(
-        &rule,
-        &terms,
-        &mut parameters,
-        &[gradient; LINE],
-        lines[..state.len()].as_flattened_mut(),
-    );
+    let run = &mut Run {
+        parameters: &mut parameters,
+        gradients: &[gradient; LINE],
+        state: lines[..state.len()].as_flattened_mut(),
+        columns: Columns::default(),
+    };
+    let sound = f64::kernel().update(&rule, &terms, run);
     state.iter_mut().zip(lines).for_each(|(value, line)| *value = line[0]);
     if sound { parameters[0] } else { f64::NAN }
 }

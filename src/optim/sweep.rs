@@ -7,7 +7,7 @@ use crate::error::{Allowed, Error, Result};
 use crate::float::Float;
 use crate::kernel::dispatch::Kernel;
 use crate::kernel::parameters::Layout;
-use crate::kernel::update::{Rule, Terms, state_index};
+use crate::kernel::update::{Columns, Rule, Run, Terms, state_index};
 
 pub const MAX_SLOTS: usize = 16;
 
@@ -38,7 +38,7 @@ pub(crate) fn check_settings(optimizer: &dyn Optimizer) -> Result<()> {
 
 /// An optimiser with its constants for one step.
 pub(crate) struct Sweep<'a, T: Float> {
-    kernel: &'a dyn Kernel<T>,
+    kernel: Kernel<T>,
     optimizer: &'a dyn Optimizer,
     step: Step,
     rule: Option<Rule>,
@@ -49,7 +49,7 @@ pub(crate) struct Sweep<'a, T: Float> {
 impl<'a, T: Float> Sweep<'a, T> {
     /// Gradients are multiplied by `scale` before the `[l1, l2]` penalties are added.
     pub fn new(
-        kernel: &'a dyn Kernel<T>,
+        kernel: Kernel<T>,
         optimizer: &'a dyn Optimizer,
         step: Step,
         scale: f64,
@@ -62,6 +62,7 @@ impl<'a, T: Float> Sweep<'a, T> {
 
     /// Updates `range` of a layer's buffer. Returns false if a
     /// new value was not finite; that parameter keeps its old one.
+    #[inline]
     pub fn apply(
         &self,
         layout: &Layout,
@@ -83,6 +84,7 @@ impl<'a, T: Float> Sweep<'a, T> {
             & self.apply_with(&plain, layout, at..range.end, parameters.1, gradients.1, state.1)
     }
 
+    #[inline]
     fn apply_with(
         &self,
         terms: &Terms,
@@ -93,7 +95,13 @@ impl<'a, T: Float> Sweep<'a, T> {
         state: &mut [T],
     ) -> bool {
         if let Some(rule) = &self.rule {
-            return self.kernel.update(rule, terms, parameters, gradients, state);
+            let len = layout.weights_len().saturating_sub(range.start);
+            let columns = Columns { len, rows: layout.stored().0, stride: layout.stride() };
+            return self.kernel.update(
+                rule,
+                terms,
+                &mut Run { parameters, gradients, state, columns },
+            );
         }
         let runs =
             layout.runs(range.clone()).map(|run| run.start - range.start..run.end - range.start);

@@ -68,7 +68,7 @@ pub(super) struct Block<T> {
 
 /// What all blocks of a pass share.
 pub(super) struct Context<'a, T: Float> {
-    pub kernel: &'a dyn Kernel<T>,
+    pub kernel: Kernel<T>,
     pub network: &'a Network<T>,
     pub request: &'a Request<'a>,
     pub transposed: &'a Transposed<T>,
@@ -135,8 +135,8 @@ impl<T: Float> Block<T> {
     ) {
         let [input_scale, output_scale] = network.scales();
         if first_sums.is_none() {
-            let inputs = self.levels[0].activations.panel_mut(network.inputs(), self.len);
-            kernel.gather(samples.data.inputs(), samples.pick, input_scale.as_ref(), inputs);
+            let inputs = &mut self.levels[0].activations.panel_mut(network.inputs(), self.len);
+            kernel.gather(&samples.data.inputs(), &samples.pick, input_scale.as_ref(), inputs);
         }
 
         let (width, target_scale) = match request.seed {
@@ -148,10 +148,10 @@ impl<T: Float> Block<T> {
         self.targets.reserve(stride_for::<T>(width) * self.losses.len());
         match samples.data.targets() {
             TargetView::Values(view) => kernel.gather(
-                view,
-                samples.pick,
+                &view,
+                &samples.pick,
                 target_scale.as_ref(),
-                self.targets.panel_mut(width, self.len),
+                &mut self.targets.panel_mut(width, self.len),
             ),
             TargetView::Labels(labels) => {
                 self.targets[..stride_for::<T>(width) * self.len].fill(T::ZERO);
@@ -173,7 +173,7 @@ impl<T: Float> Block<T> {
         for (index, layer) in network.layers().iter().enumerate() {
             let [below, own] = adjacent(&mut self.levels, index);
             let rows = own.rows;
-            let record = Record {
+            let record = &mut Record {
                 slopes: own
                     .slopes
                     .as_mut()
@@ -192,12 +192,12 @@ impl<T: Float> Block<T> {
             if let (0, Some(shares)) = (index, first_sums) {
                 let stride = stride_for::<T>(rows);
                 shares.add_up(*kernel, position * stride, &mut own.activations[..len * stride]);
-                kernel.complete(layer.stage(), own.activations.panel_mut(rows, len), record);
+                kernel.complete(layer.stage(), &mut own.activations.panel_mut(rows, len), record);
             } else {
                 kernel.forward(
                     layer.stage(),
                     below.activations.panel(below.rows, len),
-                    own.activations.panel_mut(rows, len),
+                    &mut own.activations.panel_mut(rows, len),
                     record,
                 );
             }
@@ -221,7 +221,7 @@ impl<T: Float> Block<T> {
     /// Fills the losses, and the last layer's deltas with the gradient by what the loss reads.
     fn score(
         &mut self,
-        kernel: &dyn Kernel<T>,
+        kernel: Kernel<T>,
         objective: &Objective<'_>,
         divisor: f64,
         samples: Batch<'_, T>,
@@ -329,7 +329,7 @@ impl<T: Float> Block<T> {
             };
             kernel.multiply(
                 &Product { a: weights, b: deltas, transpose_b: false, start: Start::Zero, finish },
-                result,
+                &mut result,
             );
         }
     }

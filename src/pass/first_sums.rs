@@ -6,6 +6,7 @@ use alloc::{vec, vec::Vec};
 use core::ops::Range;
 
 use super::objective::Batch;
+use super::pieces::PIECE_COLUMNS;
 use super::threads;
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
@@ -14,7 +15,6 @@ use crate::kernel::element::stride_for;
 use crate::kernel::panel::Panel;
 use crate::kernel::parameters::Part;
 use crate::kernel::product::{Finish, Product, Start};
-use crate::kernel::stage::GRADIENT_COLUMNS;
 use crate::network::Network;
 
 /// A run of inputs for the whole batch, and their product with the weights.
@@ -33,20 +33,20 @@ pub(super) struct FirstSums<T> {
 impl<T: Float> FirstSums<T> {
     pub fn compute(
         &mut self,
-        kernel: &dyn Kernel<T>,
+        kernel: Kernel<T>,
         network: &Network<T>,
         batch: Batch<'_, T>,
         threads: usize,
     ) {
         let (layer, [scale, _]) = (&network.layers()[0], network.scales());
         // Each share is more to exchange, so it takes about three whole pieces of the weights.
-        let pieces = layer.inputs() / GRADIENT_COLUMNS;
+        let pieces = layer.inputs() / PIECE_COLUMNS;
         let count = (pieces / 3).next_multiple_of(2).clamp(2, 16);
         let start = |index: usize| {
             if index == count {
                 layer.inputs()
             } else {
-                (index * pieces).div_ceil(count) * GRADIENT_COLUMNS
+                (index * pieces).div_ceil(count) * PIECE_COLUMNS
             }
         };
         self.shares.resize_with(count, Share::default);
@@ -63,10 +63,10 @@ impl<T: Float> FirstSums<T> {
                     scale.map(|scale| scale.skip(rows.start)),
                 );
                 kernel.gather(
-                    view,
-                    batch.pick,
+                    &view,
+                    &batch.pick,
                     scale.as_ref(),
-                    inputs.panel_mut(rows.len(), batch.len),
+                    &mut inputs.panel_mut(rows.len(), batch.len),
                 );
                 let product = Product {
                     a: layer.parameters().panel().column_range(rows.clone()),
@@ -79,17 +79,18 @@ impl<T: Float> FirstSums<T> {
                     },
                     finish: Finish::Store,
                 };
-                kernel.multiply(&product, sums.panel_mut(layer.outputs(), batch.len));
+                kernel.multiply(&product, &mut sums.panel_mut(layer.outputs(), batch.len));
             },
         );
     }
 
     /// Fills `sums`, which has whole columns, with the total of the shares from value `start` on.
-    pub fn add_up(&self, kernel: &dyn Kernel<T>, start: usize, sums: &mut [T]) {
+    pub fn add_up(&self, kernel: Kernel<T>, start: usize, sums: &mut [T]) {
         kernel.add_up(&mut self.shares.iter().map(|share| &share.sums[start..]), sums);
     }
 
     /// The inputs of one piece of the weights, for these samples.
+    #[inline(always)]
     pub fn inputs(&self, piece: &Range<usize>, samples: Range<usize>) -> Panel<'_, T> {
         let Share { rows, inputs, .. } =
             &self.shares[self.shares.partition_point(|share| share.rows.end <= piece.start)];

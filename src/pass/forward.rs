@@ -56,7 +56,7 @@ impl<T: Float> Network<T> {
         Ok(())
     }
 
-    pub(super) fn predict(&self, kernel: &dyn Kernel<T>, inputs: View<'_, T>, outputs: &mut [T]) {
+    pub(super) fn predict(&self, kernel: Kernel<T>, inputs: View<'_, T>, outputs: &mut [T]) {
         if let Some(input) = inputs.as_slice().filter(|_| inputs.columns() == 1) {
             let scales = (self.input_scaling().is_some() || self.output_scaling().is_some())
                 .then(|| self.scales());
@@ -131,7 +131,7 @@ pub(super) fn scratch_len<'a, T: Float>(
 
 /// Carries a block of samples through all stages, back and forth between two halves of `scratch`.
 pub(super) fn predict_block<'a, T: Float>(
-    kernel: &dyn Kernel<T>,
+    kernel: Kernel<T>,
     stages: impl Iterator<Item = &'a Stage<T>>,
     [input_scale, output_scale]: &[Option<Scale<'_, T>>; 2],
     inputs: View<'_, T>,
@@ -141,18 +141,18 @@ pub(super) fn predict_block<'a, T: Float>(
     let (mut from, mut to) = scratch.split_at_mut(scratch.len() / 2);
     let (mut rows, samples) = (inputs.rows(), inputs.columns());
     kernel.gather(
-        inputs,
-        Pick::From(0),
+        &inputs,
+        &Pick::From(0),
         input_scale.as_ref(),
-        PanelMut::packed(from, rows, samples),
+        &mut PanelMut::packed(from, rows, samples),
     );
     for stage in stages {
         let width = stage.parameters.layout().outputs;
         kernel.forward(
             stage,
             Panel::packed(from, rows, samples),
-            PanelMut::packed(to, width, samples),
-            Record::default(),
+            &mut PanelMut::packed(to, width, samples),
+            &mut Record::default(),
         );
         (from, to, rows) = (to, from, width);
     }

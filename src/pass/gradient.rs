@@ -7,9 +7,10 @@ use super::first_sums::FirstSums;
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::kernel::dispatch::Kernel;
-use crate::kernel::panel::Panel;
+use crate::kernel::element::stride_for;
+use crate::kernel::panel::{Panel, PanelMut};
 use crate::kernel::parameters::{Layout, Part};
-use crate::kernel::stage::{Evidence, spare_len};
+use crate::kernel::product::{Finish, Product, Start};
 
 /// One thread's scratch for gradients.
 #[derive(Debug, Default)]
@@ -32,11 +33,11 @@ pub(super) struct Source<'a, T> {
     pub layout: &'a Layout,
 }
 
-impl<T: Float> Source<'_, T> {
+impl<'a, T: Float> Source<'a, T> {
     /// Writes the gradient by `range` of the layer's buffer, summed in sample order.
     pub fn gradient(
         &self,
-        kernel: &dyn Kernel<T>,
+        kernel: Kernel<T>,
         range: Range<usize>,
         gradient: &mut [T],
         scratch: &mut GradientScratch<T>,
@@ -47,13 +48,7 @@ impl<T: Float> Source<'_, T> {
             true => 0..layout.stored().1,
             false => range.start / layout.stride()..weights_end / layout.stride(),
         };
-        scratch.spare.reserve(spare_len::<T>(layout));
-        kernel.weight_gradient(
-            layout,
-            &Columns { source: self, columns },
-            by_weights,
-            &mut scratch.spare,
-        );
+        self.by_weights(kernel, columns, by_weights, scratch);
         if by_vectors.is_empty() {
             return;
         }
@@ -72,31 +67,52 @@ impl<T: Float> Source<'_, T> {
             }
         }
     }
-}
 
-/// Some columns of the stored weights.
-struct Columns<'a, T> {
-    source: &'a Source<'a, T>,
-    columns: Range<usize>,
-}
-
-impl<T: Float> Evidence<T> for Columns<'_, T> {
-    fn blocks(&self) -> usize {
-        self.source.blocks.len()
+    /// Leaves the vectors past each column's last row as they were.
+    fn by_weights(
+        &self,
+        kernel: Kernel<T>,
+        columns: Range<usize>,
+        gradient: &mut [T],
+        GradientScratch { spare }: &mut GradientScratch<T>,
+    ) {
+        let (rows, last) = (self.layout.stored().0, &self.blocks[self.blocks.len() - 1]);
+        let samples = last.position + last.len - self.blocks[0].position;
+        let swap = samples >= 32 && columns.len() > T::LINE && {
+            let [long, short] = self.factors(&self.blocks[0], &columns);
+            kernel.is_quicker_transposed(long, short, samples)
+        };
+        let mut result = PanelMut::new(gradient, rows, columns.len(), self.layout.stride());
+        let mut sums = if swap {
+            spare.reserve(stride_for::<T>(columns.len()) * rows);
+            spare.panel_mut(columns.len(), rows)
+        } else {
+            result.reborrow()
+        };
+        for (index, block) in self.blocks.iter().enumerate() {
+            let [long, short] = self.factors(block, &columns);
+            let (a, b) = if swap { (short, long) } else { (long, short) };
+            let start = if index == 0 { Start::Zero } else { Start::Result };
+            let product = Product { a, b, transpose_b: true, start, finish: Finish::Store };
+            kernel.multiply(&product, &mut sums);
+        }
+        if swap {
+            kernel.transpose(spare.panel(columns.len(), rows), result);
+        }
     }
 
-    fn block(&self, index: usize) -> [Panel<'_, T>; 2] {
-        let Source { blocks, first_sums, layer, layout } = *self.source;
-        let block = &blocks[index];
-        let (below, own) = (&block.levels[layer], &block.levels[layer + 1]);
+    /// The factor for the stored rows, and that for `columns`, each with a column for each sample.
+    #[inline(always)]
+    fn factors(&self, block: &'a Block<T>, columns: &Range<usize>) -> [Panel<'a, T>; 2] {
+        let (below, own) = (&block.levels[self.layer], &block.levels[self.layer + 1]);
         let (inputs, deltas) =
             (below.activations.panel(below.rows, block.len), own.deltas.panel(own.rows, block.len));
-        match first_sums {
+        match self.first_sums {
             Some(shares) => {
-                [deltas, shares.inputs(&self.columns, block.position..block.position + block.len)]
+                [deltas, shares.inputs(columns, block.position..block.position + block.len)]
             }
-            None if layout.transposed => [inputs, deltas.row_range(self.columns.clone())],
-            None => [deltas, inputs.row_range(self.columns.clone())],
+            None if self.layout.transposed => [inputs, deltas.row_range(columns.clone())],
+            None => [deltas, inputs.row_range(columns.clone())],
         }
     }
 }

@@ -73,6 +73,7 @@ impl<'a> Objective<'a> {
     }
 
     /// The number of labels that the targets can stand for.
+    #[inline]
     pub fn classes(&self) -> usize {
         self.target_width.max(2)
     }

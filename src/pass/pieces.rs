@@ -5,6 +5,9 @@ use core::{mem, ops::Range};
 use crate::float::Float;
 use crate::kernel::parameters::{Layout, Parameters};
 
+/// The most columns of stored weights in a piece.
+pub(super) const PIECE_COLUMNS: usize = 128;
+
 /// Some whole columns of a layer's weights. The last piece also has its vectors.
 pub(crate) struct Piece<'a, T> {
     pub layer: usize,

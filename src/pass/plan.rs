@@ -3,10 +3,10 @@
 //! Whatever decides the order of a sum depends on the shapes alone, so the number of threads never
 //! changes a result.
 
+use super::pieces::PIECE_COLUMNS;
 use super::threads;
 use crate::kernel::element::{Element, padded};
 use crate::kernel::parameters::Layout;
-use crate::kernel::stage::GRADIENT_COLUMNS;
 
 /// What crosses between threads in a training step. Writing a line that another core has read can
 /// cost as much as a thousand multiply-adds, so each shape exchanges whatever it has least of.
@@ -65,10 +65,10 @@ impl Plan {
         }
         let is_wide = |first: &Layout| {
             !first.transposed
-                && first.inputs >= 3 * GRADIENT_COLUMNS
+                && first.inputs >= 3 * PIECE_COLUMNS
                 && 2 * first.weights_len() > sizes.weights
         };
-        if trains_first && 2 * samples <= GRADIENT_COLUMNS && layouts.next().is_some_and(is_wide) {
+        if trains_first && 2 * samples <= PIECE_COLUMNS && layouts.next().is_some_and(is_wide) {
             return Self { exchange: Exchange::FirstSums, ..plan };
         }
         plan

@@ -36,7 +36,7 @@ use crate::network::{Network, Scaling, check_same_activations, check_same_layout
 /// - [`update`](Self::update) takes new weights of the same shape.
 #[derive(Clone, Debug)]
 pub struct Predictor<T: Float = f32> {
-    kernel: &'static dyn Kernel<T>,
+    kernel: Kernel<T>,
     chain: Chain<T>,
     activations: Vec<AnyActivation>,
     /// Of the inputs, and of the outputs.
@@ -55,7 +55,7 @@ impl<T: Float> Network<T> {
 }
 
 impl<T: Float> Predictor<T> {
-    pub(super) fn new(kernel: &'static dyn Kernel<T>, network: &Network<T>) -> Self {
+    pub(super) fn new(kernel: Kernel<T>, network: &Network<T>) -> Self {
         let block_len = longest_block::<T>(network.layouts());
         Self {
             kernel,

@@ -218,10 +218,15 @@ impl<T: Float> Network<T> {
 /// The kernel works in place, so it runs once for each value that the trace keeps.
 fn trace_layer<T: Float>(layer: &Layer<T>, below: &Kept<T>) -> (LayerTrace<T>, Kept<T>) {
     let (rows, samples) = (layer.outputs(), below.samples);
-    let run = |record| {
+    let run = |mut record: Record<'_, T>| {
         let mut own = Kept::zeros(rows, samples);
         let inputs = below.values.panel(below.rows, samples);
-        T::kernel().forward(layer.stage(), inputs, own.values.panel_mut(rows, samples), record);
+        T::kernel().forward(
+            layer.stage(),
+            inputs,
+            &mut own.values.panel_mut(rows, samples),
+            &mut record,
+        );
         own
     };
     let until = |until| run(Record { until, ..Record::default() }).matrix(None);
@@ -272,7 +277,12 @@ impl<T: Float> Kept<T> {
         scale: Option<Scale<'_, T>>,
     ) -> Self {
         let mut kept = Self::zeros(view.rows(), samples);
-        T::kernel().gather(view, pick, scale.as_ref(), kept.values.panel_mut(view.rows(), samples));
+        T::kernel().gather(
+            &view,
+            &pick,
+            scale.as_ref(),
+            &mut kept.values.panel_mut(view.rows(), samples),
+        );
         kept
     }
 

@@ -22,7 +22,7 @@ impl<T: Float> Transposed<T> {
     /// Copies the weights that a pass of `batch_len` samples down to `depth` needs.
     pub fn refresh(
         &mut self,
-        kernel: &dyn Kernel<T>,
+        kernel: Kernel<T>,
         network: &Network<T>,
         depth: Depth,
         batch_len: usize,

@@ -8,7 +8,7 @@ use super::block::{Block, Context, keeps_slopes};
 use super::first_sums::FirstSums;
 use super::gradient::{GradientScratch, Source};
 use super::objective::{Batch, Objective};
-use super::pieces::Pieces;
+use super::pieces::{PIECE_COLUMNS, Pieces};
 use super::plan::{Exchange, Plan};
 use super::request::{Depth, Request, Seed};
 use super::threads;
@@ -16,13 +16,12 @@ use super::transposed::Transposed;
 use crate::float::Float;
 use crate::kernel::dispatch::Kernel;
 use crate::kernel::parameters::Layout;
-use crate::kernel::stage::GRADIENT_COLUMNS;
 use crate::network::{Gradients, Network};
 
 /// The scratch of a pass. It grows to fit, and is reused without allocating.
 #[derive(Debug)]
 pub(crate) struct Workspace<T: Float> {
-    kernel: &'static dyn Kernel<T>,
+    kernel: Kernel<T>,
     /// What the scratch was made for: each layer's layout, and whether it keeps slopes.
     shape: Vec<(Layout, bool)>,
     /// The last pass's plan, and how many blocks it used.
@@ -44,7 +43,7 @@ struct Local<T: Float> {
 }
 
 impl<T: Float> Workspace<T> {
-    pub fn new(kernel: &'static dyn Kernel<T>) -> Self {
+    pub fn new(kernel: Kernel<T>) -> Self {
         Self {
             kernel,
             shape: Vec::new(),
@@ -57,7 +56,7 @@ impl<T: Float> Workspace<T> {
         }
     }
 
-    pub fn kernel(&self) -> &'static dyn Kernel<T> {
+    pub fn kernel(&self) -> Kernel<T> {
         self.kernel
     }
 
@@ -168,11 +167,9 @@ impl<T: Float> Workspace<T> {
     /// The columns of stored weights in a piece. Small layers are cut finer to give each thread some.
     pub fn piece_columns(&self, layout: &Layout) -> usize {
         if self.plan.threads == 1 || self.plan.exchange == Exchange::FirstSums {
-            return GRADIENT_COLUMNS;
+            return PIECE_COLUMNS;
         }
-        (layout.stored().1 / (2 * self.plan.threads))
-            .next_multiple_of(16)
-            .clamp(16, GRADIENT_COLUMNS)
+        (layout.stored().1 / (2 * self.plan.threads)).next_multiple_of(16).clamp(16, PIECE_COLUMNS)
     }
 
     /// The second phase for one piece: writes the gradient by `range` of the layer's buffer.
@@ -215,14 +212,14 @@ impl<T: Float> Workspace<T> {
 }
 
 impl<T: Float> Local<T> {
-    fn take_gradient(&mut self, kernel: &dyn Kernel<T>, block: &Block<T>, request: &Request<'_>) {
+    fn take_gradient(&mut self, kernel: Kernel<T>, block: &Block<T>, request: &Request<'_>) {
         let layers = self
             .gradients
             .by_layer_mut()
             .enumerate()
             .filter(|(layer, _)| request.frozen.get(*layer) != Some(&true));
-        for piece in layers
-            .flat_map(|(layer, values)| Pieces::new(layer, values, &mut [], 0, GRADIENT_COLUMNS))
+        for piece in
+            layers.flat_map(|(layer, values)| Pieces::new(layer, values, &mut [], 0, PIECE_COLUMNS))
         {
             let source = Source {
                 blocks: slice::from_ref(block),

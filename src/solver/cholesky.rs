@@ -62,7 +62,8 @@ impl Cholesky {
             let (a, b) = (done.row_range(first..rows), done.row_range(first..end));
             let product =
                 Product { a, b, transpose_b: true, start: Start::Zero, finish: Finish::Store };
-            f64::kernel().multiply(&product, self.earlier.panel_mut(rows - first, end - first));
+            f64::kernel()
+                .multiply(&product, &mut self.earlier.panel_mut(rows - first, end - first));
         }
         let earlier = self.earlier.panel(rows - first, end - first);
         for index in first..end {

@@ -109,7 +109,7 @@ impl RowSums for NormalEquations {
             let a = all.row_range(first..unknowns + 1);
             let b = all.row_range(first..unknowns.min(first + STRIP));
             let (start, finish) = (Start::Result, Finish::Store);
-            let sums = strip.panel_mut(a.rows(), b.rows());
+            let sums = &mut strip.panel_mut(a.rows(), b.rows());
             kernel.multiply(&Product { a, b, transpose_b: true, start, finish }, sums);
         });
     }

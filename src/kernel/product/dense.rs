@@ -13,8 +13,9 @@ use crate::kernel::vector::{lanes, outlined, read, registers, splat};
 const MAX_VECTORS: usize = 4;
 const MAX_COLUMNS: usize = 6;
 
-/// Terms added in one go: a strip of `A` then stays in L1 while the columns pass over it.
-const MAX_DEPTH: usize = 128;
+/// Terms added in one go. A strip of `A` then stays in L2, which keeps up with the tile, while the
+/// columns pass over it. Cutting it to fit L1 costs more in loads and stores of the sums.
+const MAX_DEPTH: usize = 512;
 
 const fn fits<S: Simd>(vectors: usize, columns: usize) -> bool {
     vectors * (columns + 1) <= registers::<S>()
@@ -32,20 +33,31 @@ pub fn run<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
         job.vectors.div_ceil(2)
     };
     let rounds = if job.columns <= MAX_COLUMNS { 1 } else { job.depth.div_ceil(MAX_DEPTH) };
+    if strips == 1 && rounds == 1 {
+        // SAFETY: these are the job's rows.
+        return unsafe { any_strip(simd, job, 0, job.vectors) };
+    }
     for (first, depth) in even_runs(job.depth, rounds) {
         let job = &job.terms(first, depth);
         for (first, vectors) in even_runs(job.vectors, strips) {
-            let row = first * lanes::<S, T>();
             // SAFETY: the strip's rows are within the job.
-            unsafe {
-                match vectors {
-                    1 => strip::<S, T, 1>(simd, job, row),
-                    2 => strip::<S, T, 2>(simd, job, row),
-                    3 => strip::<S, T, 3>(simd, job, row),
-                    5 if const { fits::<S>(5, 5) } => strip::<S, T, 5>(simd, job, row),
-                    _ => strip::<S, T, 4>(simd, job, row),
-                }
-            }
+            unsafe { any_strip(simd, job, first * lanes::<S, T>(), vectors) };
+        }
+    }
+}
+
+/// # Safety
+/// `vectors` vectors from `row` on must lie within the job.
+#[inline(always)]
+unsafe fn any_strip<S: Simd, T: Element>(simd: S, job: &Job<'_, T>, row: usize, vectors: usize) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match vectors {
+            1 => strip::<S, T, 1>(simd, job, row),
+            2 => strip::<S, T, 2>(simd, job, row),
+            3 => strip::<S, T, 3>(simd, job, row),
+            5 if const { fits::<S>(5, 5) } => strip::<S, T, 5>(simd, job, row),
+            _ => strip::<S, T, 4>(simd, job, row),
         }
     }
 }
@@ -95,11 +107,15 @@ unsafe fn tile<S: Simd, T: Element, const V: usize, const C: usize>(
     // SAFETY: rows, columns and terms are all within the job.
     unsafe {
         let mut sums = job.begin::<S, V, C>(simd, row, column);
-        let (mut a, mut b) = (job.a.add(row), job.b.add(column.wrapping_mul(job.b_column_step)));
+        let mut a = job.a.add(row);
+        // Columns are addressed in two halves, which share their offsets and so save registers.
+        let half = if C > 4 { C.div_ceil(2) } else { C };
+        let mut b = [column, column + half]
+            .map(|column| job.b.wrapping_add(column.wrapping_mul(job.b_column_step)));
         // The bound never applies. It hides that the offsets are evenly spaced, or else the compiler
         // would walk them with a chain of additions that takes longer than the multiply-adds.
         let mut offsets = [0; C];
-        for c in 1..C {
+        for c in 1..half {
             offsets[c] =
                 c.wrapping_mul(job.b_column_step).min(isize::MAX as usize / size_of::<T>());
         }
@@ -109,13 +125,13 @@ unsafe fn tile<S: Simd, T: Element, const V: usize, const C: usize>(
                 weights[v] = read(simd, a.add(v * lanes::<S, T>()));
             }
             for c in 0..C {
-                let factor = splat(simd, *b.add(offsets[c]));
+                let factor = splat(simd, *b[c / half].add(offsets[c % half]));
                 for v in 0..V {
                     sums[c][v] = weights[v].mul_add(factor, sums[c][v]);
                 }
             }
             a = a.wrapping_add(job.a_step);
-            b = b.wrapping_add(job.b_depth_step);
+            b = [b[0].wrapping_add(job.b_depth_step), b[1].wrapping_add(job.b_depth_step)];
         }
         job.end(simd, row, column, sums);
     }

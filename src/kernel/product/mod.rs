@@ -52,8 +52,7 @@ pub struct Product<'a, T> {
 }
 
 #[inline(always)]
-pub fn multiply<S: Simd, T: Element>(simd: S, product: &Product<'_, T>, mut c: PanelMut<'_, T>) {
-    let c = &mut c;
+pub fn multiply<S: Simd, T: Element>(simd: S, product: &Product<'_, T>, c: &mut PanelMut<'_, T>) {
     outlined(
         simd,
         #[inline(always)]
@@ -77,9 +76,33 @@ pub fn multiply<S: Simd, T: Element>(simd: S, product: &Product<'_, T>, mut c: P
     );
 }
 
+/// Whether `A Bᵀ`, with `depth` terms like those given, is quicker as the transpose of `B Aᵀ`. Only
+/// the second operand has its zeros skipped, and only the first wastes the rest of a vector.
+#[inline(always)]
+pub fn is_quicker_transposed<S: Simd, T: Element>(
+    simd: S,
+    a: Panel<'_, T>,
+    b: Panel<'_, T>,
+    depth: usize,
+) -> bool {
+    /// Transposing a vector takes about as long as this many multiply-adds.
+    const TRANSPOSITION: usize = 9;
+    let (operands, mut costs) = ([a, b], [0; 2]);
+    for first in 0..2 {
+        let (vectors, second) = (vectors_in::<S, T>(operands[first].rows()), operands[1 - first]);
+        let limit = sparse::break_even(vectors, second.columns(), false);
+        let terms = match limit {
+            0 => depth,
+            _ => depth * percent_non_zero(simd, second).min(limit) / limit,
+        };
+        costs[first] = (vectors * second.rows()).saturating_mul(terms + first * TRANSPOSITION);
+    }
+    costs[1] < costs[0]
+}
+
 /// An estimate from a few columns. It only ever chooses between paths that give the same result.
 #[inline(always)]
-pub fn percent_non_zero<S: Simd, T: Element>(simd: S, panel: Panel<'_, T>) -> usize {
+fn percent_non_zero<S: Simd, T: Element>(simd: S, panel: Panel<'_, T>) -> usize {
     let sampled = (panel.columns() / 16).clamp(1, 4);
     let mut count = 0;
     for sample in 0..sampled {
