@@ -4,11 +4,13 @@
 //! of `A` stays in L1. Each multiply-add needs its own load, so strips are tall: about eight
 //! vectors, enough to hide the latency of the multiply-add.
 
+use core::ops::Range;
+
 use fearless_simd::prelude::*;
 
 use super::{Job, even_runs};
 use crate::kernel::element::Element;
-use crate::kernel::vector::{Vector, lanes, outlined, read, splat};
+use crate::kernel::vector::{Vector, lanes, outlined, read, registers, splat};
 
 const MAX_DEPTH: usize = u64::BITS as usize;
 const USUAL_VECTORS: usize = 8;
@@ -98,12 +100,12 @@ pub fn run<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
                     // SAFETY: the columns, and each strip's rows, are within the job. The masks have
                     // no bit at or past its depth.
                     unsafe {
-                        if job.b_depth_step == 1 {
+                        if job.b_depth_step != 1 {
+                            masks_across_columns(simd, job, column, masks);
+                        } else if !is_short(job.vectors) {
                             for (column, mask) in (column..).zip(&mut *masks) {
                                 *mask = mask_down_column(simd, job, column);
                             }
-                        } else {
-                            masks_across_columns(simd, job, column, masks);
                         }
                         for_each_strip!(job, |row, V| strip::<S, T, V>(
                             simd, job, row, column, masks
@@ -188,9 +190,24 @@ unsafe fn strip<S: Simd, T: Element, const V: usize>(
             unsafe {
                 // A short strip is bound by its scalar operations, and a constant step saves two a term.
                 if const { is_short(V) } && job.b_depth_step == 1 {
-                    columns::<S, T, V>(simd, &job.with_adjacent_terms(), row, first, masks);
+                    let job = &job.with_adjacent_terms();
+                    columns::<S, T, V>(
+                        simd,
+                        job,
+                        row,
+                        first..first + masks.len(),
+                        #[inline(always)]
+                        |column| mask_down_column(simd, job, column),
+                    );
                 } else {
-                    columns::<S, T, V>(simd, &{ *job }, row, first, masks);
+                    columns::<S, T, V>(
+                        simd,
+                        &{ *job },
+                        row,
+                        first..first + masks.len(),
+                        #[inline(always)]
+                        |column| *masks.get_unchecked(column - first),
+                    );
                 }
             }
         },
@@ -209,37 +226,67 @@ unsafe fn columns<S: Simd, T: Element, const V: usize>(
     simd: S,
     job: &Job<'_, T>,
     row: usize,
-    first: usize,
-    masks: &[u64],
+    mut left: Range<usize>,
+    mask: impl Fn(usize) -> u64 + Copy,
 ) {
-    let mut done = 0;
     // SAFETY: the caller's promise.
     unsafe {
-        // A short strip takes two columns side by side.
-        while const { is_short(V) } && done + 1 < masks.len() {
-            let (columns, [mut one, mut other]) =
-                ([first + done, first + done + 1], [masks[done], masks[done + 1]]);
-            let mut sums = job.begin::<S, V, 2>(simd, row, columns[0]);
-            for _ in 0..one.count_ones().min(other.count_ones()) {
-                add_term(simd, job, row, columns[0], &mut one, &mut sums[0]);
-                add_term(simd, job, row, columns[1], &mut other, &mut sums[1]);
-            }
-            while one != 0 {
-                add_term(simd, job, row, columns[0], &mut one, &mut sums[0]);
-            }
-            while other != 0 {
-                add_term(simd, job, row, columns[1], &mut other, &mut sums[1]);
-            }
-            job.end(simd, row, columns[0], sums);
-            done += 2;
+        macro_rules! most_of {
+            ($($columns:literal),*) => {
+                $(if const { side_by_side::<S>(V) == $columns } {
+                    groups::<S, T, V, $columns>(simd, job, row, &mut left, mask);
+                })*
+            };
         }
-        for (column, mut left) in (first + done..).zip(masks[done..].iter().copied()) {
-            let [mut sums] = job.begin::<S, V, 1>(simd, row, column);
-            while left != 0 {
-                add_term(simd, job, row, column, &mut left, &mut sums);
-            }
-            job.end(simd, row, column, [sums]);
+        most_of!(4, 3, 2);
+        groups::<S, T, V, 1>(simd, job, row, &mut left, mask);
+    }
+}
+
+/// Columns that a strip takes at once. Their sums hide each other's latency, and the work in flight
+/// hides the mispredicted end of each column's terms.
+const fn side_by_side<S: Simd>(vectors: usize) -> usize {
+    let fitting = (registers::<S>() / 4 + 8) / vectors;
+    if fitting > 4 { 4 } else { fitting }
+}
+
+/// Takes groups of `C` columns from the front of `left`, while there are any.
+///
+/// # Safety
+/// As for [`strip`].
+#[inline(always)]
+unsafe fn groups<S: Simd, T: Element, const V: usize, const C: usize>(
+    simd: S,
+    job: &Job<'_, T>,
+    row: usize,
+    left: &mut Range<usize>,
+    mask: impl Fn(usize) -> u64,
+) {
+    while left.start + C <= left.end {
+        let (column, mut masks, mut shared) = (left.start, [0; C], u32::MAX);
+        for c in 0..C {
+            masks[c] = mask(column + c);
+            shared = shared.min(masks[c].count_ones());
         }
+        // SAFETY: the caller's promise.
+        unsafe {
+            let mut sums = job.begin::<S, V, C>(simd, row, column);
+            for _ in 0..if C > 1 { shared } else { 0 } {
+                for c in 0..C {
+                    add_term(simd, job, row, column + c, &mut masks[c], &mut sums[c]);
+                }
+            }
+            macro_rules! finish {
+                ($($c:literal)*) => {$(
+                    while const { $c < C } && masks[$c % C] != 0 {
+                        add_term(simd, job, row, column + $c, &mut masks[$c % C], &mut sums[$c % C]);
+                    }
+                )*};
+            }
+            finish!(0 1 2 3);
+            job.end(simd, row, column, sums);
+        }
+        left.start += C;
     }
 }
 
