@@ -10,7 +10,7 @@ use nalgebra::{DMatrix, Dim, Matrix, RawStorage};
 pub(crate) use samples::Given;
 pub use samples::{Samples, Targets, WithMissing};
 
-use crate::error::{Error, Result, check_index};
+use crate::error::{Error, Result, check_index, check_size};
 use crate::float::Float;
 use crate::kernel::transfer::Pick;
 use crate::kernel::view::View;
@@ -141,13 +141,7 @@ impl<'a, T: Float> Dataset<'a, T> {
         if samples == 0 {
             return Err(Error::EmptyData { what: "samples" });
         }
-        if u32::try_from(samples).is_err() {
-            return Err(Error::TooLarge {
-                what: "samples",
-                size: samples as u64,
-                limit: u32::MAX.into(),
-            });
-        }
+        check_size("samples", samples as u64, u32::MAX.into())?;
         let targets = match targets {
             Given::Matrix(view) => Stored::Values(Columns::contiguous(view)),
             Given::Flat(values) => {

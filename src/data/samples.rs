@@ -110,7 +110,7 @@ slice_like! {
 /// assert_eq!(loss, 4.0);
 /// # Ok::<(), Error>(())
 /// ```
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct WithMissing<Y>(pub Y);
 
 impl<T: Float, Y: Targets<T>> Targets<T> for WithMissing<Y> {

@@ -8,7 +8,7 @@ use super::rows::{BLOCK, Rows};
 use super::tape::{Order, Tape};
 use super::units::output_factor;
 use crate::data::{Samples, check_values};
-use crate::error::{Error, Result};
+use crate::error::{Result, check_shape, check_size};
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::kernel::element::stride_for;
@@ -145,17 +145,13 @@ impl<T: Float> Network<T> {
 }
 
 fn zeros<T: Float>(rows: usize, columns: usize) -> Result<DMatrix<T>> {
-    match (rows as u64).saturating_mul(columns as u64) {
-        ..=MAX_ENTRIES => Ok(DMatrix::zeros(rows, columns)),
-        size => Err(Error::TooLarge { what: "derivatives", size, limit: MAX_ENTRIES }),
-    }
+    check_size("derivatives", (rows as u64).saturating_mul(columns as u64), MAX_ENTRIES)?;
+    Ok(DMatrix::zeros(rows, columns))
 }
 
 /// The values of a single column.
 fn column<T: Float>(what: &'static str, given: &(impl Samples<T> + ?Sized)) -> Result<Vec<T>> {
     let view = given.as_view();
-    match (view.rows(), view.columns()) {
-        (_, 1) => Ok(view.column(0).collect()),
-        found => Err(Error::Shape { what, expected: (found.0, 1), found }),
-    }
+    check_shape(what, (view.rows(), 1), (view.rows(), view.columns()))?;
+    Ok(view.column(0).collect())
 }

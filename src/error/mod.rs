@@ -223,6 +223,11 @@ pub(crate) fn check_shape(
     if expected == found { Ok(()) } else { Err(Error::Shape { what, expected, found }) }
 }
 
+#[inline]
+pub(crate) fn check_size(what: &'static str, size: u64, limit: u64) -> Result<()> {
+    if size <= limit { Ok(()) } else { Err(Error::TooLarge { what, size, limit }) }
+}
+
 /// Checks the values of a matrix with `rows` rows, given column by column.
 pub(crate) fn check_finite(
     what: &'static str,

@@ -3,7 +3,7 @@
 use alloc::{format, string::String, vec, vec::Vec};
 use core::fmt;
 
-use nalgebra::{ComplexField, DMatrixView, Dyn};
+use nalgebra::{DMatrixView, Dyn};
 
 use super::number::rounded;
 use super::state::State;
@@ -11,6 +11,7 @@ use crate::data::Dataset;
 use crate::error::Result;
 use crate::float::Float;
 use crate::loss::Loss;
+use crate::metrics::root_mean_square;
 use crate::network::{Gradients, Network};
 use crate::pass::{Batch, Depth, GradientScratch, LayerTrace, Objective, Request, Seed, Workspace};
 
@@ -60,13 +61,7 @@ impl Magnitude {
     pub(super) fn of<T: Float>(values: DMatrixView<'_, T, Dyn, Dyn>) -> Self {
         let sizes = || values.iter().map(|value| value.as_double().abs());
         let largest = sizes().max_by(f64::total_cmp).unwrap_or(0.0);
-        if largest == 0.0 || !largest.is_finite() {
-            return Self { rms: largest, largest };
-        }
-        // Exploding and vanishing values are the point, so their squares must stay in range.
-        let count = values.len() as f64;
-        let squares: f64 = sizes().map(|size| size / largest).map(|size| size * size).sum();
-        Self { rms: ComplexField::sqrt(squares / count) * largest, largest }
+        Self { rms: root_mean_square(sizes()), largest }
     }
 }
 

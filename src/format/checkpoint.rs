@@ -15,7 +15,7 @@ use crate::float::Float;
 use crate::kernel::parameters::Layout;
 use crate::kernel::update::state_index;
 use crate::network::{Network, check_same_layouts};
-use crate::optim::Plateau;
+use crate::optim::{MAX_SLOTS, Plateau};
 use crate::solver::Memory;
 use crate::train::{Batching, Best, Checkpoint, Epoch, OpenEpoch, Recipe, Run};
 
@@ -26,7 +26,6 @@ const HISTORY_COLUMNS: usize = 5;
 
 /// No run gets this far, and counters below it cannot overflow.
 const MAX_COUNT: u64 = 1 << 53;
-const MAX_SLOTS: usize = 16;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -88,6 +88,7 @@ pub struct Smoothed(Formula);
 
 macro_rules! losses {
     ($($kind:ident: $pattern:pat => $formula:expr,)*) => {$(
+        #[doc(hidden)]
         impl From<$kind> for Formula {
             fn from($pattern: $kind) -> Self {
                 $formula

@@ -88,6 +88,7 @@ pub trait Loss: Send + Sync {
 /// A loss of logits applies the squashing function itself, in a form that cannot overflow. If the
 /// last layer has that activation too, the loss is given its sums, so nothing is squashed twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Reads {
     /// The activations, before any output scaling.
     Outputs,

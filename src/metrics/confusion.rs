@@ -6,10 +6,10 @@ use core::fmt;
 use nalgebra::DMatrix;
 
 use super::outputs::check_labels;
-use crate::error::{Error, Result};
+use crate::error::{Result, check_size};
 
 /// Keeps the table of counts within 128 MB.
-const MAX_CLASSES: usize = 4096;
+const MAX_CLASSES: u64 = 4096;
 
 /// How often each class was taken for each other.
 ///
@@ -49,10 +49,7 @@ impl ConfusionMatrix {
     /// There are no samples, the lengths differ, a label is too large, or there are more than
     /// 4,096 classes.
     pub fn new(predicted: &[usize], actual: &[usize], classes: usize) -> Result<Self> {
-        if classes > MAX_CLASSES {
-            let (size, limit) = (classes as u64, MAX_CLASSES as u64);
-            return Err(Error::TooLarge { what: "classes", size, limit });
-        }
+        check_size("classes", classes as u64, MAX_CLASSES)?;
         check_labels(actual, predicted.len(), classes)?;
         check_labels(predicted, predicted.len(), classes)?;
         let mut counts = DMatrix::zeros(classes, classes);

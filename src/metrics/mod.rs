@@ -29,4 +29,5 @@ pub use confusion::{ClassScores, ConfusionMatrix};
 pub use labels::{accuracy, label, labels};
 pub use outputs::Outputs;
 pub use probabilities::{log_loss, roc_auc};
+pub(crate) use regression::root_mean_square;
 pub use regression::{mae, r2, rmse};

@@ -6,7 +6,7 @@ use nalgebra::ComplexField;
 
 use super::outputs::{Outputs, checked};
 use crate::data::{Given, Targets, check_values};
-use crate::error::{Error, Result, check_length};
+use crate::error::{Error, Result, check_length, check_shape};
 use crate::float::Float;
 use crate::kernel::view::View;
 
@@ -92,14 +92,9 @@ fn mean_over_outputs<T: Float>(
 ) -> Result<f64> {
     let (rows, samples) = (checked(outputs)?.rows(), outputs.columns());
     let values = match targets.as_targets() {
-        Given::Matrix(view) if (view.rows(), view.columns()) == (rows, samples) => view,
         Given::Matrix(view) => {
-            let found = (view.rows(), view.columns());
-            return Err(Error::Shape {
-                what: "the target matrix",
-                expected: (rows, samples),
-                found,
-            });
+            check_shape("the target matrix", (rows, samples), (view.rows(), view.columns()))?;
+            view
         }
         Given::Flat(values) => {
             check_length("the targets", rows * samples, values.len())?;
@@ -135,7 +130,7 @@ fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
 }
 
 /// Computed in units of the largest value, so that no square overflows or vanishes.
-fn root_mean_square(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
+pub(crate) fn root_mean_square(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
     let largest = values.clone().fold(0.0, |largest: f64, value| largest.max(value.abs()));
     // A power of two divides without rounding.
     let unit = f64::from_bits(largest.clamp(f64::MIN_POSITIVE, f64::MAX).to_bits() >> 52 << 52);

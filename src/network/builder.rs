@@ -8,7 +8,7 @@ use rand::Rng;
 
 use super::{Init, Layer, Network};
 use crate::activation::AnyActivation;
-use crate::error::{Error, Result};
+use crate::error::{Result, check_size};
 use crate::float::Float;
 
 /// Far above any network that trains on a CPU, and below what a mistyped width asks for.
@@ -102,10 +102,7 @@ impl<T: Float> NetworkBuilder<T> {
         let sizes = fan_ins()
             .zip(&self.layers)
             .map(|(inputs, layer)| (inputs as u64).saturating_mul(layer.0 as u64));
-        let size = sizes.fold(0, u64::saturating_add);
-        if size > MAX_WEIGHTS {
-            return Err(Error::TooLarge { what: "weights", size, limit: MAX_WEIGHTS });
-        }
+        check_size("weights", sizes.fold(0, u64::saturating_add), MAX_WEIGHTS)?;
         let mut layers = Vec::with_capacity(self.layers.len());
         for (index, (inputs, &(outputs, ref activation, options))) in
             fan_ins().zip(&self.layers).enumerate()

@@ -112,4 +112,4 @@ macro_rules! equality {
     )*};
 }
 
-equality!(Layer, Network, LayerGradients, Gradients);
+equality!(Scaling, Layer, Network, LayerGradients, Gradients);

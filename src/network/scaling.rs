@@ -127,13 +127,6 @@ impl<T: Float> Scaling<T> {
     }
 }
 
-impl<T: Float> PartialEq for Scaling<T> {
-    fn eq(&self, other: &Self) -> bool {
-        (self.mean(), self.deviation(), self.limits())
-            == (other.mean(), other.deviation(), other.limits())
-    }
-}
-
 impl<T: Float> fmt::Debug for Scaling<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Scaling")

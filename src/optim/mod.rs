@@ -9,7 +9,7 @@ mod sweep;
 pub use built_in::{Adam, AdamW, RmsProp, Sgd};
 pub(crate) use schedule::Plateau;
 pub use schedule::{Progress, Schedule};
-pub(crate) use sweep::{Sweep, check_settings};
+pub(crate) use sweep::{MAX_SLOTS, Sweep, check_settings};
 
 use crate::kernel::update::Rule;
 
@@ -90,7 +90,7 @@ pub trait Optimizer: Send + Sync {
         step: Step,
         parameters: &mut [f64],
         gradients: &[f64],
-        state: &mut [[f64; sweep::MAX_SLOTS]],
+        state: &mut [[f64; MAX_SLOTS]],
     ) {
         for ((parameter, &gradient), state) in parameters.iter_mut().zip(gradients).zip(state) {
             *parameter = self.update(step, *parameter, gradient, &mut state[..self.slots()]);
@@ -123,7 +123,7 @@ impl Optimizer for alloc::boxed::Box<dyn Optimizer + '_> {
         step: Step,
         parameters: &mut [f64],
         gradients: &[f64],
-        state: &mut [[f64; sweep::MAX_SLOTS]],
+        state: &mut [[f64; MAX_SLOTS]],
     ) {
         (**self).update_run(step, parameters, gradients, state);
     }

@@ -2,14 +2,17 @@
 
 use alloc::vec::Vec;
 
+use nalgebra::DVector;
 use rand::{RngExt, rngs::Xoshiro256PlusPlus, seq::SliceRandom};
 
 use super::encoding::Inputs;
 use super::model::outputs;
 use super::recipe::Recipe;
 use super::target::Target;
-use crate::Result;
-use crate::prelude::*;
+use crate::activation::{Identity, Relu};
+use crate::loss::{CrossEntropy, MeanSquaredError};
+use crate::optim::{AdamW, Schedule};
+use crate::{Dataset, Init, Network, Result, Trainer, WithMissing};
 
 /// The gains are updated this many times in a run, but only during its first part.
 const GAIN_UPDATES: usize = 60;

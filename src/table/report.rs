@@ -27,7 +27,7 @@ pub struct Report {
 }
 
 /// What became of a column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Role {
     /// The model predicts from it.

@@ -13,7 +13,7 @@ use crate::network::Network;
 use crate::pass::{EVALUATION_PART, Objective};
 
 /// One round of [`Trainer::cross_validate`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Fold<T: Float = f32> {
     /// The network trained on the other folds.

@@ -7,7 +7,6 @@ use super::report::{Epoch, Report, Stop};
 use super::run::{Batching, Run, Stream};
 use super::score::{Task, check_examples};
 use super::{Trainer, Validation};
-use crate::data::Dataset;
 use crate::derivative::{Examples, TrainingData};
 use crate::error::{Allowed, Error, Result};
 use crate::float::Float;
@@ -185,42 +184,5 @@ impl<T: Float> Trainer<'_, T> {
             }
         }
         Ok(if run.has_stalled(settings.patience) { Stop::EarlyStopping } else { Stop::EpochLimit })
-    }
-}
-
-impl<T: Float> super::Settings<'_, T> {
-    /// Returns a test for whether the time budget, counted from now, has run out.
-    #[cfg(feature = "std")]
-    fn start_clock(&self) -> impl Fn() -> bool + use<T> {
-        let budget = self.time_budget.map(|budget| (std::time::Instant::now(), budget));
-        move || budget.is_some_and(|(start, budget)| start.elapsed() >= budget)
-    }
-
-    #[cfg(not(feature = "std"))]
-    fn start_clock(&self) -> impl Fn() -> bool + use<T> {
-        || false
-    }
-
-    /// Gives `network` the scalings that were asked for and that it lacks, or leaves it unchanged.
-    pub(super) fn fit_scalings(
-        &self,
-        network: &mut Network<T>,
-        objective: &Objective<'_>,
-        data: &Dataset<'_, T>,
-        validation: Option<&Dataset<'_, T>>,
-    ) -> Result<()> {
-        let inputs = (self.scale_inputs && network.input_scaling().is_none())
-            .then(|| prepare::input_scaling(data))
-            .transpose()?;
-        if self.scale_targets && network.output_scaling().is_none() {
-            if validation.is_some_and(Dataset::has_labels) {
-                return Err(Error::Incompatible {
-                    what: "class labels".into(),
-                    with: "scaled targets",
-                });
-            }
-            network.set_output_scaling(Some(prepare::target_scaling(network, objective, data)?))?;
-        }
-        inputs.map_or(Ok(()), |scaling| network.set_input_scaling(Some(scaling)))
     }
 }

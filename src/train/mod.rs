@@ -15,6 +15,7 @@ mod progress;
 mod report;
 mod run;
 mod score;
+mod settings;
 mod step;
 
 use alloc::{boxed::Box, vec::Vec};
@@ -30,8 +31,7 @@ pub(crate) use {
     run::{Batching, Best, OpenEpoch},
 };
 
-use crate::derivative::{Examples, TrainingData};
-use crate::error::{Allowed, Result};
+use crate::derivative::TrainingData;
 use crate::float::Float;
 use crate::loss::Loss;
 use crate::network::Network;
@@ -39,8 +39,7 @@ use crate::optim::Schedule;
 use frozen::Freeze;
 use method::Engine;
 pub(crate) use run::Run;
-
-const DEFAULT_EPOCHS: usize = 100;
+use settings::{ClassWeights, Settings, Validation};
 
 type Callback<'a, T> = Box<dyn FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + Send + 'a>;
 
@@ -86,82 +85,13 @@ pub struct Trainer<'a, T: Float = f32> {
     run: Option<Run<T>>,
 }
 
-#[derive(Clone, Debug)]
-struct Settings<'a, T: Float> {
-    epochs: Option<usize>,
-    batch_size: usize,
-    seed: u64,
-    shuffle: bool,
-    schedule: Schedule,
-    penalties: [f64; 2],
-    clip_norm: Option<f64>,
-    class_weights: ClassWeights,
-    scale_inputs: bool,
-    scale_targets: bool,
-    validation: Validation<'a, T>,
-    patience: Option<usize>,
-    #[cfg(feature = "std")]
-    time_budget: Option<core::time::Duration>,
-    frozen: Vec<Freeze>,
-    /// A setting that was made, and that the full-batch methods cannot honour.
-    only_for_descent: Option<&'static str>,
-}
-
-#[derive(Clone, Debug)]
-enum ClassWeights {
-    Equal,
-    Balanced,
-    Given(Vec<f64>),
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Validation<'a, T: Float> {
-    None,
-    Data(Examples<'a, T>),
-    Split(f64),
-}
-
-impl<T: Float> Settings<'_, T> {
-    fn epochs(&self) -> usize {
-        self.epochs.unwrap_or(DEFAULT_EPOCHS)
-    }
-
-    fn check(&self) -> Result<()> {
-        Allowed::Positive.check("the number of epochs", self.epochs() as f64)?;
-        Allowed::Positive.check("the batch size", self.batch_size as f64)?;
-        Allowed::NonNegative.check("the L1 penalty", self.penalties[0])?;
-        Allowed::NonNegative.check("the L2 penalty", self.penalties[1])?;
-        Allowed::Positive.check("the clipping norm", self.clip_norm.unwrap_or(1.0))?;
-        Allowed::Positive.check("the patience", self.patience.unwrap_or(1) as f64)?;
-        self.schedule.check()
-    }
-}
-
 impl<'a, T: Float> Trainer<'a, T> {
     /// A trainer with the default settings.
     pub fn new(loss: impl Loss + 'a, method: impl Method<'a>) -> Self {
-        let settings = Settings {
-            epochs: None,
-            batch_size: 32,
-            seed: 0,
-            shuffle: true,
-            schedule: Schedule::default(),
-            penalties: [0.0; 2],
-            clip_norm: None,
-            class_weights: ClassWeights::Equal,
-            scale_inputs: false,
-            scale_targets: false,
-            validation: Validation::None,
-            patience: None,
-            #[cfg(feature = "std")]
-            time_budget: None,
-            frozen: Vec::new(),
-            only_for_descent: None,
-        };
         Self {
             loss: Box::new(loss),
             engine: Engine::new(method),
-            settings,
+            settings: Settings::default(),
             callbacks: Vec::new(),
             keeper: None,
             run: None,

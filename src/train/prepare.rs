@@ -4,7 +4,7 @@ use alloc::{borrow::Cow, vec, vec::Vec};
 
 use nalgebra::ComplexField;
 
-use super::ClassWeights;
+use super::{ClassWeights, Settings};
 use crate::data::{Dataset, TargetView};
 use crate::error::{Allowed, Error, Result, check_length};
 use crate::float::Float;
@@ -61,12 +61,37 @@ pub(super) fn class_weights<'s, T: Float>(
     }
 }
 
-pub(super) fn input_scaling<T: Float>(data: &Dataset<'_, T>) -> Result<Scaling<T>> {
+impl<T: Float> Settings<'_, T> {
+    /// Gives `network` the scalings that were asked for and that it lacks, or leaves it unchanged.
+    pub(super) fn fit_scalings(
+        &self,
+        network: &mut Network<T>,
+        objective: &Objective<'_>,
+        data: &Dataset<'_, T>,
+        validation: Option<&Dataset<'_, T>>,
+    ) -> Result<()> {
+        let inputs = (self.scale_inputs && network.input_scaling().is_none())
+            .then(|| input_scaling(data))
+            .transpose()?;
+        if self.scale_targets && network.output_scaling().is_none() {
+            if validation.is_some_and(Dataset::has_labels) {
+                return Err(Error::Incompatible {
+                    what: "class labels".into(),
+                    with: "scaled targets",
+                });
+            }
+            network.set_output_scaling(Some(target_scaling(network, objective, data)?))?;
+        }
+        inputs.map_or(Ok(()), |scaling| network.set_input_scaling(Some(scaling)))
+    }
+}
+
+fn input_scaling<T: Float>(data: &Dataset<'_, T>) -> Result<Scaling<T>> {
     let (mean, deviation) = moments(data.inputs(), data);
     Scaling::new(&mean, &deviation)
 }
 
-pub(super) fn target_scaling<T: Float>(
+fn target_scaling<T: Float>(
     network: &Network<T>,
     objective: &Objective<'_>,
     data: &Dataset<'_, T>,

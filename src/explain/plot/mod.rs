@@ -7,7 +7,7 @@ mod diagram;
 
 use std::{path::Path, string::String, vec, vec::Vec};
 
-use crate::error::{Allowed, Error, Result};
+use crate::error::{Allowed, Error, Result, check_size};
 use crate::float::Float;
 use crate::network::Network;
 use crate::train::Epoch;
@@ -18,7 +18,7 @@ use diagram::Diagram;
 /// Below this, labels leave no room for the picture.
 const SMALLEST_SIDE: u32 = 200;
 const LARGEST_SIDE: u32 = 4000;
-const MOST_PANELS: usize = 64;
+const MOST_PANELS: u64 = 64;
 
 /// A picture of one panel, or of several side by side.
 ///
@@ -164,13 +164,7 @@ impl Plot {
                 });
             }
         }
-        if self.panels.len() > MOST_PANELS {
-            return Err(Error::TooLarge {
-                what: "panels",
-                size: self.panels.len() as u64,
-                limit: MOST_PANELS as u64,
-            });
-        }
+        check_size("panels", self.panels.len() as u64, MOST_PANELS)?;
         self.panels.iter().try_for_each(|panel| match panel.content {
             Content::Chart(Chart { y_range: Some(ends), .. }) => ends
                 .into_iter()

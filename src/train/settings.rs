@@ -1,0 +1,97 @@
+//! What a trainer was told, with its defaults and ranges.
+
+use alloc::vec::Vec;
+
+use super::frozen::Freeze;
+use crate::derivative::Examples;
+use crate::error::{Allowed, Result};
+use crate::float::Float;
+use crate::optim::Schedule;
+
+const DEFAULT_EPOCHS: usize = 100;
+
+#[derive(Clone, Debug)]
+pub(super) struct Settings<'a, T: Float> {
+    pub epochs: Option<usize>,
+    pub batch_size: usize,
+    pub seed: u64,
+    pub shuffle: bool,
+    pub schedule: Schedule,
+    pub penalties: [f64; 2],
+    pub clip_norm: Option<f64>,
+    pub class_weights: ClassWeights,
+    pub scale_inputs: bool,
+    pub scale_targets: bool,
+    pub validation: Validation<'a, T>,
+    pub patience: Option<usize>,
+    #[cfg(feature = "std")]
+    pub time_budget: Option<core::time::Duration>,
+    pub frozen: Vec<Freeze>,
+    /// A setting that was made, and that the full-batch methods cannot honour.
+    pub only_for_descent: Option<&'static str>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum ClassWeights {
+    Equal,
+    Balanced,
+    Given(Vec<f64>),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Validation<'a, T: Float> {
+    None,
+    Data(Examples<'a, T>),
+    Split(f64),
+}
+
+impl<T: Float> Default for Settings<'_, T> {
+    fn default() -> Self {
+        Self {
+            epochs: None,
+            batch_size: 32,
+            seed: 0,
+            shuffle: true,
+            schedule: Schedule::default(),
+            penalties: [0.0; 2],
+            clip_norm: None,
+            class_weights: ClassWeights::Equal,
+            scale_inputs: false,
+            scale_targets: false,
+            validation: Validation::None,
+            patience: None,
+            #[cfg(feature = "std")]
+            time_budget: None,
+            frozen: Vec::new(),
+            only_for_descent: None,
+        }
+    }
+}
+
+impl<T: Float> Settings<'_, T> {
+    pub fn epochs(&self) -> usize {
+        self.epochs.unwrap_or(DEFAULT_EPOCHS)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        Allowed::Positive.check("the number of epochs", self.epochs() as f64)?;
+        Allowed::Positive.check("the batch size", self.batch_size as f64)?;
+        Allowed::NonNegative.check("the L1 penalty", self.penalties[0])?;
+        Allowed::NonNegative.check("the L2 penalty", self.penalties[1])?;
+        Allowed::Positive.check("the clipping norm", self.clip_norm.unwrap_or(1.0))?;
+        Allowed::Positive.check("the patience", self.patience.unwrap_or(1) as f64)?;
+        self.schedule.check()
+    }
+
+    /// Returns a test for whether the time budget, counted from now, has run out.
+    #[cfg(feature = "std")]
+    pub fn start_clock(&self) -> impl Fn() -> bool + use<T> {
+        let budget = self.time_budget.map(|budget| (std::time::Instant::now(), budget));
+        move || budget.is_some_and(|(start, budget)| start.elapsed() >= budget)
+    }
+
+    #[cfg(not(feature = "std"))]
+    pub fn start_clock(&self) -> impl Fn() -> bool + use<T> {
+        || false
+    }
+}
