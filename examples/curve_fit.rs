@@ -18,7 +18,7 @@ fn main() -> ExitCode {
 fn run() -> Outcome {
     let path = std::env::args_os().nth(1).unwrap_or("curve-fit.svg".into());
     let data = Dataset::from_slice(&DOSES, 1, &EFFECTS)?;
-    let descent = || Trainer::new(SumSquaredResiduals, Sgd::new(0.1)).freeze_layer(0).epochs(2000);
+    let descent = || Trainer::new(SumSquaredResiduals, Sgd::new(0.1)).epochs(2000);
 
     let hidden = Layer::new(dmatrix![3.34; -3.53], dvector![-1.43, 0.57], Softplus)?;
     let start =
@@ -26,14 +26,14 @@ fn run() -> Outcome {
 
     // With the output weights w3 and w4 frozen, the bias b3 can only lift the curve.
     let mut lifted = start.clone();
-    descent().freeze_weight(1, 0, 0).freeze_weight(1, 0, 1).fit(&mut lifted, &data)?;
+    descent().train_only([Selection::Bias { layer: 1, output: 0 }]).fit(&mut lifted, &data)?;
 
     // From random values of w3 and w4, descent finds the shape as well.
     let random =
         Network::<f64>::builder(2).layer(1, Identity).init(Init::Normal { deviation: 1.0 });
     let mut fitted = start.clone();
     fitted.set_weights(1, random.build(&mut StdRng::seed_from_u64(0))?.layers()[0].weights())?;
-    descent().fit(&mut fitted, &data)?;
+    descent().train_only([Selection::Layer(1)]).fit(&mut fitted, &data)?;
 
     let panel = |title: &str, network: &Network<f64>| -> Result<Plot, Error> {
         let (ssr, last) = (network.loss(&data, &SumSquaredResiduals)?, network.parameters());

@@ -63,7 +63,7 @@ with_alloc! {
     pub use network::{Gradients, Init, Layer, LayerGradients, LayerNorm, Network, NetworkBuilder, Scaling};
     pub use optim::{Optimizer, Schedule};
     pub use pass::{GradientCheck, LayerTrace, Location, Predictor, Trace, check_gradients};
-    pub use train::{Checkpoint, Epoch, Fold, Method, Report, Stop, Trainer};
+    pub use train::{Checkpoint, Epoch, Fold, Method, Report, Selection, Stop, Trainer};
 }
 
 /// The names that most programs need: `use perceptra::prelude::*;`.
@@ -84,6 +84,6 @@ pub mod prelude {
     pub use crate::optim::{Adam, AdamW, Optimizer, RmsProp, Schedule, Sgd};
     pub use crate::{
         Checkpoint, Dataset, Error, Gradients, Init, Layer, Lbfgs, LevenbergMarquardt, Network,
-        Predictor, Scaling, Stop, Trainer, WithMissing, check_gradients,
+        Predictor, Scaling, Selection, Stop, Trainer, WithMissing, check_gradients,
     };
 }

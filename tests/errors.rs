@@ -278,9 +278,16 @@ fn settings() {
         ),
         (plain().epochs(0), "the number of epochs must be finite and above 0, but is 0"),
         (plain().batch_size(0), "the batch size must be finite and above 0, but is 0"),
-        (plain().freeze_layer(2), "there is no layer 2: the count is 2"),
-        (plain().freeze_weight(1, 0, 2), "there is no input 2: the count is 2"),
-        (plain().freeze_bias(1, 3), "there is no output 3: the count is 3"),
+        (plain().train_only([Selection::Layer(2)]), "there is no layer 2: the count is 2"),
+        (plain().freeze([Selection::Layer(2)]), "there is no layer 2: the count is 2"),
+        (
+            plain().freeze([Selection::Weight { layer: 1, output: 0, input: 2 }]),
+            "there is no input 2: the count is 2",
+        ),
+        (
+            plain().freeze([Selection::Bias { layer: 1, output: 3 }]),
+            "there is no output 3: the count is 3",
+        ),
     ];
     for (mut trainer, expected) in cases {
         let mut network = worked_network::<f64>();

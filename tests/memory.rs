@@ -68,7 +68,7 @@ fn a_warm_training_step_never_allocates() {
             plain()
                 .clip_norm(1.0)
                 .class_weights(&[1.0, 2.0, 3.0])
-                .freeze_weight(0, 1, 1)
+                .freeze([Selection::Weight { layer: 0, output: 1, input: 1 }])
                 .scale_inputs(),
         ] {
             let mut network = builder.build(&mut StdRng::seed_from_u64(0)).unwrap();

@@ -113,9 +113,7 @@ fn fits_the_last_bias_alone() {
     for (epochs, bias) in [(1, 1.5655108), (100, 2.609185)] {
         let mut network = start.clone();
         let mut trainer = Trainer::new(SumSquaredResiduals, Sgd::new(0.1))
-            .freeze_layer(0)
-            .freeze_weight(1, 0, 0)
-            .freeze_weight(1, 0, 1)
+            .train_only([Selection::Bias { layer: 1, output: 0 }])
             .epochs(epochs);
         trainer.fit(&mut network, &Dataset::from_slice(&DOSES, 1, &EFFECTS).unwrap()).unwrap();
         assert_abs_diff_eq!(network.parameters()[6], bias, epsilon = 1e-6);
@@ -134,8 +132,9 @@ fn fits_the_last_layer_from_any_start() {
         let drawn = builder.build(&mut StdRng::seed_from_u64(seed)).unwrap();
         let start = softplus_network(drawn.layers()[0].weights().into_owned());
         let mut network = start.clone();
-        let mut trainer =
-            Trainer::new(SumSquaredResiduals, Sgd::new(0.1)).freeze_layer(0).epochs(2000);
+        let mut trainer = Trainer::new(SumSquaredResiduals, Sgd::new(0.1))
+            .freeze([Selection::Layer(0)])
+            .epochs(2000);
         trainer.fit(&mut network, &Dataset::from_slice(&DOSES, 1, &EFFECTS).unwrap()).unwrap();
         assert_abs_diff_eq!(
             &network.parameters().as_slice()[4..],

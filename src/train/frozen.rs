@@ -8,12 +8,25 @@ use crate::float::Float;
 use crate::kernel::parameters::Part;
 use crate::network::{Gradients, Network};
 
-/// One request to freeze, as the caller made it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Freeze {
+/// Some of a network's parameters, for [`Trainer::freeze`](crate::Trainer::freeze) and
+/// [`Trainer::train_only`](crate::Trainer::train_only).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the fields are plain indices")]
+pub enum Selection {
+    /// All parameters of a layer.
     Layer(usize),
+    /// The weight at row `output`, column `input`.
     Weight { layer: usize, output: usize, input: usize },
+    /// One neuron's bias.
     Bias { layer: usize, output: usize },
+}
+
+/// One request to freeze, as the caller made it.
+#[derive(Clone, Debug)]
+pub(super) enum Freeze {
+    These(Vec<Selection>),
+    AllBut(Vec<Selection>),
 }
 
 /// The requests, checked against a network.
@@ -32,34 +45,62 @@ impl Frozen {
     }
 
     pub fn new<T: Float>(requests: &[Freeze], network: &Network<T>) -> Result<Self> {
-        let layers = network.layers();
-        let Self { mut whole, mut single, .. } = Self::none(layers.len());
-        for &request in requests {
-            let (Freeze::Layer(layer) | Freeze::Weight { layer, .. } | Freeze::Bias { layer, .. }) =
-                request;
-            check_index("layer", layer, layers.len())?;
-            let layout = layers[layer].layout();
+        let layers = network.layers().len();
+        let mut frozen = Self { requests: requests.len(), ..Self::none(layers) };
+        for request in requests {
             match request {
-                Freeze::Layer(_) => whole[layer] = true,
-                Freeze::Weight { output, input, .. } => {
-                    check_index("output", output, layout.outputs)?;
-                    check_index("input", input, layout.inputs)?;
-                    single[layer].push(layout.weight_index(output, input));
-                }
-                Freeze::Bias { .. } if !layout.has_bias => {
-                    return Err(Error::NoSuchPart { part: "bias" });
-                }
-                Freeze::Bias { output, .. } => {
-                    check_index("output", output, layout.outputs)?;
-                    single[layer].push(layout.range(Part::Bias).start + output);
+                Freeze::These(selections) => frozen.add(selections, network)?,
+                Freeze::AllBut(selections) => {
+                    let mut spared = Self::none(layers);
+                    spared.add(selections, network)?;
+                    frozen.add_all_but(&spared, network);
                 }
             }
         }
-        for indices in &mut single {
+        Ok(frozen)
+    }
+
+    fn add<T: Float>(&mut self, selections: &[Selection], network: &Network<T>) -> Result<()> {
+        use Selection::{Bias, Layer, Weight};
+        for &selection in selections {
+            let (Layer(layer) | Weight { layer, .. } | Bias { layer, .. }) = selection;
+            check_index("layer", layer, network.layers().len())?;
+            let layout = network.layers()[layer].layout();
+            match selection {
+                Layer(_) => self.whole[layer] = true,
+                Weight { output, input, .. } => {
+                    check_index("output", output, layout.outputs)?;
+                    check_index("input", input, layout.inputs)?;
+                    self.single[layer].push(layout.weight_index(output, input));
+                }
+                Bias { .. } if !layout.has_bias => return Err(Error::NoSuchPart { part: "bias" }),
+                Bias { output, .. } => {
+                    check_index("output", output, layout.outputs)?;
+                    self.single[layer].push(layout.range(Part::Bias).start + output);
+                }
+            }
+        }
+        self.sort();
+        Ok(())
+    }
+
+    fn add_all_but<T: Float>(&mut self, spared: &Self, network: &Network<T>) {
+        for (layer, layout) in network.layouts().enumerate() {
+            if !spared.whole[layer] && spared.single[layer].is_empty() {
+                self.whole[layer] = true;
+            } else {
+                let others = layout.flat_order().filter(|&index| !spared.holds(layer, index));
+                self.single[layer].extend(others);
+            }
+        }
+        self.sort();
+    }
+
+    fn sort(&mut self) {
+        for indices in &mut self.single {
             indices.sort_unstable();
             indices.dedup();
         }
-        Ok(Self { whole, single, requests: requests.len() })
     }
 
     pub fn is_free(&self, layer: usize) -> bool {

@@ -23,6 +23,7 @@ use core::{fmt, ops::ControlFlow};
 
 pub use checkpoint::Checkpoint;
 pub use cross_validation::Fold;
+pub use frozen::Selection;
 pub use method::Method;
 pub use report::{Epoch, Report, Stop};
 #[cfg(feature = "files")]
@@ -62,6 +63,7 @@ type Callback<'a, T> = Box<dyn FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + S
 /// | [`validation`](Self::validation), [`validation_split`](Self::validation_split) | none | above 0, below 1 |
 /// | [`early_stopping`](Self::early_stopping) | off | at least 1 |
 /// | `time_budget` | none | any |
+/// | [`freeze`](Self::freeze), [`train_only`](Self::train_only) | none | parameters of the network |
 ///
 /// ```
 /// use perceptra::prelude::*;
@@ -223,21 +225,27 @@ impl<'a, T: Float> Trainer<'a, T> {
         self
     }
 
-    /// Keeps all parameters of a layer as they are. Its gradient is not computed.
-    pub fn freeze_layer(mut self, layer: usize) -> Self {
-        self.settings.frozen.push(Freeze::Layer(layer));
+    /// Keeps these parameters as they are. A layer that is frozen whole costs no gradient work.
+    pub fn freeze(mut self, selections: impl IntoIterator<Item = Selection>) -> Self {
+        self.settings.frozen.push(Freeze::These(selections.into_iter().collect()));
         self
     }
 
-    /// Keeps one weight as it is: the one at row `output`, column `input`.
-    pub fn freeze_weight(mut self, layer: usize, output: usize, input: usize) -> Self {
-        self.settings.frozen.push(Freeze::Weight { layer, output, input });
-        self
-    }
-
-    /// Keeps one bias as it is.
-    pub fn freeze_bias(mut self, layer: usize, output: usize) -> Self {
-        self.settings.frozen.push(Freeze::Bias { layer, output });
+    /// [Freezes](Self::freeze) all parameters but these. Nothing is ever thawed, so give them all
+    /// in one call.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let mut line = Network::new([Layer::new(dmatrix![2.0], dvector![0.0], Identity)?])?;
+    /// Trainer::new(MeanSquaredError, Sgd::new(0.5))
+    ///     .train_only([Selection::Bias { layer: 0, output: 0 }])
+    ///     .fit(&mut line, &Dataset::from_slice(&[1.0], 1, &[5.0])?)?;
+    /// assert_eq!(line.parameters(), dvector![2.0, 3.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn train_only(mut self, selections: impl IntoIterator<Item = Selection>) -> Self {
+        self.settings.frozen.push(Freeze::AllBut(selections.into_iter().collect()));
         self
     }
 }

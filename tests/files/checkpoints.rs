@@ -38,7 +38,11 @@ fn busy_trainer<'a>(schedule: &Schedule) -> Trainer<'a, f32> {
         .schedule(schedule.clone())
         .batch_size(7)
         .epochs(12);
-    trainer.validation_split(0.25).early_stopping(8).freeze_weight(0, 1, 2).clip_norm(0.5)
+    trainer
+        .validation_split(0.25)
+        .early_stopping(8)
+        .freeze([Selection::Weight { layer: 0, output: 1, input: 2 }])
+        .clip_norm(0.5)
 }
 
 #[test]

@@ -160,16 +160,19 @@ fn each_step_is_that_of_the_textbook() {
 fn frozen_parameters_stay(method: impl FullBatch) {
     let ([x, y], start) = (noisy_samples::<f64>(2, 1, 40), random_network(&[2, 3, 3, 1], Tanh, 0));
     let (mut network, data) = (start.clone(), Dataset::from_columns(&x, &y).unwrap());
-    let trainer = Trainer::new(MeanSquaredError, method).l2(1e-3).epochs(5).freeze_layer(0);
-    let mut trainer = trainer.freeze_weight(1, 2, 0).freeze_bias(2, 0);
+    let trainer =
+        Trainer::new(MeanSquaredError, method).l2(1e-3).epochs(5).freeze([Selection::Layer(0)]);
+    let mut trainer = trainer
+        .freeze([Selection::Weight { layer: 1, output: 2, input: 0 }])
+        .freeze([Selection::Bias { layer: 2, output: 0 }]);
     trainer.fit(&mut network, &data).unwrap();
     let same: Vec<_> =
         (0..25).filter(|&at| network.parameters()[at] == start.parameters()[at]).collect();
     assert_eq!(same, [0, 1, 2, 3, 4, 5, 6, 7, 8, 11, 24]);
 
-    let mut trainer = trainer.epochs(8).freeze_layer(1);
+    let mut trainer = trainer.epochs(8).freeze([Selection::Layer(1)]);
     assert_eq!(trainer.resume(&mut network, &data).unwrap().history.len(), 8);
-    let report = trainer.freeze_layer(2).fit(&mut network, &data).unwrap();
+    let report = trainer.freeze([Selection::Layer(2)]).fit(&mut network, &data).unwrap();
     assert_eq!((report.stop, report.steps), (Stop::Converged, 0));
 }
 
@@ -297,7 +300,8 @@ fn callbacks_and_the_clock_stop_a_run(method: impl FullBatch) {
 fn threads_do_not_change_the_bits(method: impl FullBatch) {
     let [one, three] = [1, 3].map(|threads| {
         let mut network = random_network(&[4, 64, 64, 1], Tanh, 0);
-        let trainer = Trainer::new(MeanSquaredError, method).freeze_layer(1).epochs(2);
+        let trainer =
+            Trainer::new(MeanSquaredError, method).freeze([Selection::Layer(1)]).epochs(2);
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         (pool.install(|| try_fit(trainer, &mut network)).unwrap(), network)
     });

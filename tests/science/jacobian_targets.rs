@@ -109,7 +109,7 @@ fn frozen_layers_do_not_change_the_gradient_of_the_others() {
             loss_and_gradient(&problem.network, MeanSquaredError, &problem.data()).1,
         );
         Trainer::new(MeanSquaredError, Sgd::new(1.0))
-            .freeze_layer(0)
+            .freeze([Selection::Layer(0)])
             .step(&mut network, &problem.data())
             .unwrap();
         expected.rows_mut(0, 4 * (network.inputs() + 1)).fill(0.0);

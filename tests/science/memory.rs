@@ -61,5 +61,5 @@ fn too_many_parameters_are_refused_before_allocating() {
         outcome.unwrap().to_string(),
         "Levenberg-Marquardt takes at most 5000 free parameters, but there are 11201: use L-BFGS (`Lbfgs`), or freeze some layers"
     );
-    assert!(trainer.freeze_layer(0).freeze_layer(1).fit(&mut network, &data).is_ok());
+    assert!(trainer.freeze([0, 1].map(Selection::Layer)).fit(&mut network, &data).is_ok());
 }

@@ -18,7 +18,7 @@ fn in_precision<T: Float>(method: impl FullBatch) {
     let data = Dataset::from_columns(&x, &y).unwrap().with_jacobians(jacobians).unwrap();
     let trainer = |epochs| {
         let trainer = Trainer::new(MeanSquaredError, method).scale_targets().l2(1e-4);
-        trainer.freeze_bias(0, 1).early_stopping(100).epochs(epochs)
+        trainer.freeze([Selection::Bias { layer: 0, output: 1 }]).early_stopping(100).epochs(epochs)
     };
     let mut unbroken = start.clone();
     let expected = trainer(12).fit(&mut unbroken, &data).unwrap();

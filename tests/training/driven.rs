@@ -142,9 +142,35 @@ fn frozen_parameters_escape_decay_and_do_not_count_in_clipping() {
         let mut network = Network::new([layer]).unwrap();
         let mut gradients = Gradients::zeros(&network);
         gradients.set_parameters(&[100.0, 3.0, 4.0]).unwrap();
-        trainer.freeze_weight(0, 0, 0).clip_norm(1.0).apply(&mut network, &gradients).unwrap();
+        trainer
+            .freeze([Selection::Weight { layer: 0, output: 0, input: 0 }])
+            .clip_norm(1.0)
+            .apply(&mut network, &gradients)
+            .unwrap();
         assert_close(&network.parameters(), &[8.0, 4.0 - 0.6, 8.0 - 0.8]);
     }
+}
+
+#[test]
+fn training_only_some_parameters_freezes_all_others() {
+    // Layer 0 has parameters 0 to 159, with its normalisation. Layer 1 is stored transposed, and
+    // has 160 to 225. Layer 2 has 226 to 228.
+    let builder = Network::<f64>::builder(2).layer(32, Tanh).layer_norm().layer(2, Tanh);
+    let start = builder.layer(1, Identity).build(&mut StdRng::seed_from_u64(0)).unwrap();
+    let mut ones = Gradients::zeros(&start);
+    ones.set_parameters(&[1.0; 229]).unwrap();
+    let moved = |mut trainer: Trainer<'_, f64>| -> Vec<usize> {
+        let mut network = start.clone();
+        trainer.apply(&mut network, &ones).unwrap();
+        (0..229).filter(|&at| network.parameters()[at] != start.parameters()[at]).collect()
+    };
+    let trainer = || squares(Sgd::new(1.0));
+    let bias = Selection::Bias { layer: 0, output: 3 };
+    let some = [bias, Selection::Weight { layer: 1, output: 1, input: 5 }, Selection::Layer(2)];
+    assert_eq!(moved(trainer().train_only(some)), [67, 171, 226, 227, 228]);
+    assert_eq!(moved(trainer().freeze([bias]).train_only(some)), [171, 226, 227, 228]);
+    assert_eq!(moved(trainer().train_only(some).train_only([Selection::Layer(0)])), [67]);
+    assert!(moved(trainer().train_only([])).is_empty());
 }
 
 #[test]
