@@ -24,7 +24,7 @@ fn run() -> Outcome {
     let mut decoder = Network::builder(CODE).layer(128, Relu).layer(64, Sigmoid).build(&mut rng)?;
 
     // A trainer holds the optimiser's state for one network, so each gets its own.
-    let trainer = || Trainer::new(MeanSquaredError, Adam::new(3e-3));
+    let trainer = || Trainer::without_loss(Adam::new(3e-3));
     let (mut encoder_trainer, mut decoder_trainer) = (trainer(), trainer());
     let mut order: Vec<usize> = (0..train.ncols()).collect();
     for epoch in 1..=EPOCHS {

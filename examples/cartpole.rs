@@ -87,8 +87,7 @@ fn run() -> Outcome {
         (0..count).map(|_| play(policy, practice, &mut rng)).collect::<Outcome<Vec<_>>>()
     };
 
-    // `apply` takes the gradient from us, so the trainer's loss plays no part.
-    let mut trainer = Trainer::new(CrossEntropy, Adam::new(0.01));
+    let mut trainer = Trainer::without_loss(Adam::new(0.01));
     let mut perfect_rounds = 0;
     for round in 1..=500 {
         let episodes = play_many(&policy, true, EPISODES_PER_ROUND)?;

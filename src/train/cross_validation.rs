@@ -51,6 +51,7 @@ impl<T: Float> Trainer<'_, T> {
         data: &impl TrainingData<T>,
         folds: usize,
     ) -> Result<Vec<Fold<T>>> {
+        self.check_loss()?;
         let objective = Objective::new(&*self.loss, network)?;
         let examples = data.examples();
         let data = examples.data;

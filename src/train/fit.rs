@@ -66,6 +66,7 @@ impl<T: Float> Trainer<'_, T> {
         network: &mut Network<T>,
         examples: Examples<'_, T>,
     ) -> Result<Report> {
+        self.check_loss()?;
         Allowed::Positive.check(
             "the epochs between checkpoints",
             self.keeper.as_ref().map_or(1, |keeper| keeper.0) as f64,

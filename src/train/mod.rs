@@ -8,6 +8,7 @@ mod frozen;
 mod full_batch;
 mod method;
 mod mini_batch;
+mod no_loss;
 mod prepare;
 mod problem;
 #[cfg(feature = "progress")]
@@ -79,6 +80,7 @@ type Callback<'a, T> = Box<dyn FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + S
 #[must_use]
 pub struct Trainer<'a, T: Float = f32> {
     loss: Box<dyn Loss + 'a>,
+    has_loss: bool,
     engine: Engine<'a, T>,
     settings: Settings<'a, T>,
     callbacks: Vec<Callback<'a, T>>,
@@ -92,6 +94,7 @@ impl<'a, T: Float> Trainer<'a, T> {
     pub fn new(loss: impl Loss + 'a, method: impl Method<'a>) -> Self {
         Self {
             loss: Box::new(loss),
+            has_loss: true,
             engine: Engine::new(method),
             settings: Settings::default(),
             callbacks: Vec::new(),

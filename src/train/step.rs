@@ -40,6 +40,7 @@ impl<T: Float> Trainer<'_, T> {
     /// [method](crate::Method) takes no single steps. After [`Error::Diverged`], the next step
     /// starts a new run, since the optimiser's state may have overflowed.
     pub fn step(&mut self, network: &mut Network<T>, batch: &impl TrainingData<T>) -> Result<f64> {
+        self.check_loss()?;
         let examples = batch.examples();
         self.in_run(network, |loss, descent, context, network| {
             let (batch, settings) = (Batch::all(examples.data), context.settings);

@@ -174,6 +174,31 @@ fn training_only_some_parameters_freezes_all_others() {
 }
 
 #[test]
+fn a_trainer_without_a_loss_takes_gradients_and_refuses_data() {
+    let data = Dataset::from_slice(&[1.0, 2.0], 1, &[0.0, 0.0]).unwrap();
+    let trainer = || Trainer::without_loss(Sgd::new(1.0).momentum(0.5));
+    let (mut first, mut network) = (trainer(), line::<f64>(0.0));
+    let one = network.backward_from(&[1.0], &[1.0]).unwrap();
+    first.apply(&mut network, &one).unwrap();
+    for outcome in [
+        first.step(&mut network, &data).map(drop),
+        first.fit(&mut network, &data).map(drop),
+        first.resume(&mut network, &data).map(drop),
+        first.cross_validate(&network, &data, 2).map(drop),
+    ] {
+        assert_eq!(
+            outcome.unwrap_err().to_string(),
+            "a trainer without a loss cannot be used with data: give it a loss, or give `apply` the gradients"
+        );
+    }
+    // The momentum outlives the refusals and a checkpoint: the steps are 1 and 1.5.
+    let mut second = trainer();
+    let mut network = second.restore(first.checkpoint(&network).unwrap()).unwrap();
+    second.apply(&mut network, &one).unwrap();
+    assert_eq!(network.parameters()[0], -2.5);
+}
+
+#[test]
 fn single_steps_refuse_what_they_cannot_do() {
     let (data, mut network) = (Dataset::from_slice(&[1.0], 1, &[1]).unwrap(), line::<f64>(0.0));
     let trainer = || squares(Sgd::new(0.1));
