@@ -2,14 +2,17 @@
 
 use alloc::vec::Vec;
 
+use nalgebra::{DMatrix, DVector};
+
 use super::prepare::is_classification;
 use super::run::Stream;
 use super::score::{Scorer, Task, check_examples};
 use super::{Report, Trainer};
+use crate::activation::Identity;
 use crate::derivative::{Examples, TrainingData};
 use crate::error::Result;
 use crate::float::Float;
-use crate::network::Network;
+use crate::network::{Layer, Network, Scaling};
 use crate::pass::{EVALUATION_PART, Objective};
 
 /// One round of [`Trainer::cross_validate`].
@@ -23,6 +26,9 @@ pub struct Fold<T: Float = f32> {
     /// The samples that it never saw, as [`Dataset::indices`](crate::Dataset::indices) gives them.
     pub held_out: Vec<usize>,
     /// Its [loss](Network::loss) on those samples, with that on any Jacobian targets.
+    ///
+    /// All folds are scored in the same units: where the trainer fits scalings, in those that it
+    /// would fit to all the data. The losses in the report are in the fold's own.
     pub loss: f64,
 }
 
@@ -61,17 +67,62 @@ impl<T: Float> Trainer<'_, T> {
             Stream::Split.key(self.settings.seed, 1),
             is_classification(&objective, data),
         )?;
+        let mut whole = network.clone();
+        self.settings.fit_scalings(&mut whole, &objective, data, None)?;
         folds
             .map(|(rest, fold)| {
                 let mut network = network.clone();
                 let report = self.fit(&mut network, &Examples { data: &rest, ..examples })?;
-                let task = Task::new(
-                    Objective::new(&*self.loss, &network)?,
-                    Examples { data: &fold, ..examples },
-                )?;
-                let loss = Scorer::new().loss(&network, &task, EVALUATION_PART)?;
+                let scored = in_units_of(&whole, &network)?;
+                let objective = Objective::new(&*self.loss, &scored)?;
+                let task = Task::new(objective, Examples { data: &fold, ..examples })?;
+                let loss = Scorer::new().loss(&scored, &task, EVALUATION_PART)?;
                 Ok(Fold { network, report, held_out: fold.indices().collect(), loss })
             })
             .collect()
     }
+}
+
+/// The same function as `network`, but one whose losses are in the units of `reference`. Scalings
+/// that differ between the two were fitted, and so have no limits.
+fn in_units_of<T: Float>(reference: &Network<T>, network: &Network<T>) -> Result<Network<T>> {
+    let (mut layers, mut input_scaling) =
+        (network.layers().to_vec(), network.input_scaling().cloned());
+    // Of the inputs, only the deviations reach a loss: that on Jacobians.
+    if let Some((own, new)) = differing(network.input_scaling(), reference.input_scaling()) {
+        let mut weights = layers[0].weights().into_owned();
+        for (input, mut column) in weights.column_iter_mut().enumerate() {
+            column *= new.deviation()[input] / own.deviation()[input];
+        }
+        layers[0].set_weights(weights)?;
+        input_scaling = Some(Scaling::new(own.mean(), new.deviation())?);
+    }
+    if let Some((own, new)) = differing(network.output_scaling(), reference.output_scaling()) {
+        let is_linear = |layer: &mut Layer<T>| {
+            *layer.activation() == Identity.into() && layer.layer_norm().is_none()
+        };
+        let (last, width) = (layers.pop_if(is_linear), network.outputs());
+        let mut weights = last
+            .as_ref()
+            .map_or_else(|| DMatrix::identity(width, width), |layer| layer.weights().into_owned());
+        let mut bias = last
+            .as_ref()
+            .and_then(Layer::bias)
+            .map_or_else(|| DVector::zeros(width), |bias| bias.into_owned());
+        for (output, mut row) in weights.row_iter_mut().enumerate() {
+            let ratio = own.deviation()[output] / new.deviation()[output];
+            let shift = (own.mean()[output] - new.mean()[output]) / new.deviation()[output];
+            row *= ratio;
+            bias[output] = bias[output] * ratio + shift;
+        }
+        layers.push(Layer::new(weights, bias, Identity)?);
+    }
+    let mut rescaled = Network::new(layers)?;
+    rescaled.set_input_scaling(input_scaling)?;
+    rescaled.set_output_scaling(reference.output_scaling().cloned())?;
+    Ok(rescaled)
+}
+
+fn differing<V: PartialEq>(one: Option<V>, other: Option<V>) -> Option<(V, V)> {
+    one.zip(other).filter(|(one, other)| one != other)
 }

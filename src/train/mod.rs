@@ -182,7 +182,7 @@ impl<'a, T: Float> Trainer<'a, T> {
     /// Does for the targets what [`scale_inputs`](Self::scale_inputs) does for the inputs. The
     /// network returns your units, and losses are in standardised ones.
     ///
-    /// It is refused for class labels and for losses that do not [allow it](Loss::allows_target_scaling).
+    /// It is refused for class labels, a softmax, and losses that do not [allow it](Loss::allows_target_scaling).
     pub fn scale_targets(mut self) -> Self {
         self.settings.scale_targets = true;
         self

@@ -102,6 +102,10 @@ fn target_scaling<T: Float>(
     {
         return Err(objective.refuse("scaled targets"));
     }
+    if network.last_layer().activation().is_softmax() {
+        // Its outputs all have one sign, and standardised targets do not.
+        return Err(Error::Incompatible { what: "a softmax".into(), with: "scaled targets" });
+    }
     let TargetView::Values(targets) = data.targets() else {
         return Err(Error::Incompatible { what: "class labels".into(), with: "scaled targets" });
     };

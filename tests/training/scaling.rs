@@ -113,4 +113,36 @@ fn target_scaling_is_refused_where_it_has_no_meaning() {
         );
         assert!(network.input_scaling().is_none() && network.output_scaling().is_none());
     }
+    let mut trainer = squares(Sgd::new(0.1)).scale_targets();
+    assert_refused!(
+        trainer.fit(&mut pass_through(2, Softmax), &values),
+        Incompatible { with: "scaled targets", .. }
+    );
+}
+
+#[test]
+fn all_folds_are_scored_in_the_units_of_all_the_data() {
+    // The last sample is far out, so the fold that holds it out has much smaller deviations.
+    let (x, y) = ([0.0, 1.0, 2.0, 3.0, 4.0, 14.0], [1.0, 3.0, 2.0, 5.0, 4.0, 45.0]);
+    let (x_variance, y_variance) = (130.0 / 6.0, 1480.0 / 6.0);
+    let data = Dataset::from_slice(&x, 1, &y).unwrap();
+    let sloped = data.clone().with_jacobians([[2.0]; 6]).unwrap();
+    for last in [AnyActivation::from(Identity), Tanh.into()] {
+        let builder = Network::<f64>::builder(1).layer(3, Tanh).layer(1, last);
+        let start = builder.build(&mut StdRng::seed_from_u64(0)).unwrap();
+        let mut trainer = squares(Sgd::new(0.05)).scale_inputs().scale_targets().epochs(3);
+        for (folds, slopes_count) in [
+            (trainer.cross_validate(&start, &data, 3).unwrap(), 0.0),
+            (trainer.cross_validate(&start, &sloped, 3).unwrap(), 1.0),
+        ] {
+            for fold in folds {
+                let squares = fold.held_out.iter().map(|&at| {
+                    let miss = fold.network.forward(&[x[at]]).unwrap()[0] - y[at];
+                    let slope_miss = fold.network.jacobian(&[x[at]]).unwrap()[0] - 2.0;
+                    miss.powi(2) + slopes_count * slope_miss.powi(2) * x_variance
+                });
+                assert_close(&[fold.loss], &[squares.sum::<f64>() / 2.0 / y_variance]);
+            }
+        }
+    }
 }
