@@ -20,12 +20,21 @@ use crate::kernel::view::View;
 /// ```
 ///
 /// # Errors
-/// The shapes differ, a value is not finite, the targets are labels, or an output has no known target.
+/// The shapes differ, a value is not finite, the targets are labels, or an output has no known
+/// target. A single column of several outputs, such as a `DVector`, is refused too: it is one
+/// sample, whose score would be the absolute error. Give such values as a slice.
 pub fn rmse<T: Float>(
     outputs: &(impl Outputs<T> + ?Sized),
     targets: &(impl Targets<T> + ?Sized),
 ) -> Result<f64> {
-    mean_over_outputs(outputs.by_sample(), targets, |pairs| Ok(root_mean_square(residuals(pairs))))
+    let outputs = outputs.by_sample();
+    let score =
+        mean_over_outputs(outputs, targets, |pairs| Ok(root_mean_square(residuals(pairs))))?;
+    if outputs.columns() == 1 && outputs.rows() > 1 {
+        let with = "one column, which is one sample: give its values as a slice";
+        return Err(Error::Incompatible { what: "the RMSE".into(), with });
+    }
+    Ok(score)
 }
 
 /// The mean absolute error. With several outputs, the mean of each one's.
@@ -36,7 +45,7 @@ pub fn rmse<T: Float>(
 /// ```
 ///
 /// # Errors
-/// As for [`rmse`].
+/// The shapes differ, a value is not finite, the targets are labels, or an output has no known target.
 pub fn mae<T: Float>(
     outputs: &(impl Outputs<T> + ?Sized),
     targets: &(impl Targets<T> + ?Sized),
@@ -57,7 +66,7 @@ pub fn mae<T: Float>(
 /// ```
 ///
 /// # Errors
-/// As for [`rmse`]. Also, an output has fewer than two known targets.
+/// As for [`mae`]. Also, an output has fewer than two known targets.
 pub fn r2<T: Float>(
     outputs: &(impl Outputs<T> + ?Sized),
     targets: &(impl Targets<T> + ?Sized),

@@ -30,6 +30,7 @@ fn shapes_never_broadcast() {
     let (column, row) = (dvector![1.0, 2.0, 3.0], dmatrix![1.0, 2.0, 3.0]);
     assert_refused!(rmse(&column, &row), Shape { expected: (3, 1), found: (1, 3), .. });
     assert_refused!(mae(&row, &[1.0, 2.0]), Length { expected: 3, found: 2, .. });
+    assert_refused!(rmse(&column, &column), Incompatible { .. });
     assert_refused!(r2(&column, &column), TooFewSamples { .. });
     assert_refused!(rmse(&row, &[0, 1, 2]), Incompatible { .. });
     assert_refused!(accuracy(&[0, 1], &[0]), SampleCount { expected: 2, found: 1, .. });
