@@ -513,6 +513,11 @@ mod plots {
                 .unwrap()
                 .starts_with(r#"<svg width="600" height="250" "#)
         );
+        // A second name for the old file shows that it is replaced, and not written over.
+        let (old, link) = (std::fs::read(&path).unwrap(), folder.path().join("old.svg"));
+        std::fs::hard_link(&path, &link).unwrap();
+        plot.clone().title("new").save(&path).unwrap();
+        assert!(std::fs::read(&link).unwrap() == old && std::fs::read(&path).unwrap() != old);
         assert!(matches!(plot.save(folder.path()), Err(Error::Io { action: "write", .. })));
     }
 }

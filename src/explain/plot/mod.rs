@@ -9,6 +9,7 @@ use std::{path::Path, string::String, vec, vec::Vec};
 
 use crate::error::{Allowed, Error, Result, check_size};
 use crate::float::Float;
+use crate::format::disk;
 use crate::network::Network;
 use crate::train::Epoch;
 use canvas::{Area, Drawn};
@@ -134,17 +135,12 @@ impl Plot {
         })
     }
 
-    /// Writes an SVG file.
+    /// Writes an SVG file. A save that fails leaves any old file whole.
     ///
     /// # Errors
     /// The file cannot be written, or as for [`to_svg`](Self::to_svg).
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        std::fs::write(path, self.to_svg()?).map_err(|source| Error::Io {
-            action: "write",
-            path: Some(path.into()),
-            source,
-        })
+        disk::replace(path.as_ref(), self.to_svg()?.as_bytes())
     }
 
     fn charts(&mut self) -> impl Iterator<Item = &mut Chart> {
