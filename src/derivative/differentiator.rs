@@ -180,11 +180,12 @@ impl<T: Float> Differentiator<T> {
         Ok(&self.outputs)
     }
 
-    /// Takes the parameters of `network`, without allocating.
+    /// Takes the parameters and scaling of `network`, without allocating.
     ///
     /// # Errors
-    /// `network` has other shapes, activations or scalings than the one that the differentiator
-    /// was made from. The differentiator is then unchanged.
+    /// `network` has other shapes, activations or normalisations than the one that the
+    /// differentiator was made from, or only one of them has a scaling. The differentiator is then
+    /// unchanged.
     pub fn update(&mut self, network: &Network<T>) -> Result<()> {
         let epsilon = |layer: &Layer<T>| layer.stage().epsilon;
         if self
@@ -196,7 +197,7 @@ impl<T: Float> Differentiator<T> {
         {
             return Err(Error::DifferentArchitecture { what: "normalisations" });
         }
-        self.network.soft_update(network, 1.0)?;
+        self.network.copy_values(network)?;
         self.tape.take_weights(network);
         Ok(())
     }

@@ -248,6 +248,25 @@ impl<T: Float> Network<T> {
         }
     }
 
+    /// Takes the parameters and scaling of a network of the same form, without allocating.
+    pub(crate) fn copy_values(&mut self, source: &Self) -> Result<()> {
+        self.check_same_architecture(source)?;
+        let scalings = [
+            (&mut self.input_scaling, &source.input_scaling),
+            (&mut self.output_scaling, &source.output_scaling),
+        ];
+        if scalings.iter().any(|(own, new)| own.is_some() != new.is_some()) {
+            return Err(Error::DifferentArchitecture { what: "scaling" });
+        }
+        for (own, new) in
+            scalings.into_iter().filter_map(|(own, new)| own.as_mut().zip(new.as_ref()))
+        {
+            own.copy_from(new);
+        }
+        self.copy_parameters(source);
+        Ok(())
+    }
+
     /// The input and the output scaling, as the kernel takes them.
     pub(crate) fn scales(&self) -> [Option<Scale<'_, T>>; 2] {
         [self.input_scaling().map(Scaling::scale), self.output_scaling().map(Scaling::scale)]

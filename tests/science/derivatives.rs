@@ -188,3 +188,19 @@ fn a_differentiator_takes_new_weights() {
     differentiator.jacobian(&[0.1, 0.2, 0.3], &mut jacobian).unwrap();
     assert_eq!(jacobian, new.jacobian(&[0.1, 0.2, 0.3]).unwrap());
 }
+
+#[test]
+fn a_differentiator_takes_new_scalings() {
+    let plain = Network::new([Layer::without_bias(dmatrix![1.0], Identity).unwrap()]).unwrap();
+    let scaled = |input, output| {
+        let mut network = plain.clone();
+        network.set_input_scaling(Scaling::new(&[0.0], &[input]).ok()).unwrap();
+        network.set_output_scaling(Scaling::new(&[0.0], &[output]).ok()).unwrap();
+        network
+    };
+    let (mut differentiator, mut jacobian) = (scaled(1.0, 1.0).differentiator(), dmatrix![0.0]);
+    differentiator.update(&scaled(2.0, 6.0)).unwrap();
+    assert!(matches!(differentiator.update(&plain), Err(Error::DifferentArchitecture { .. })));
+    assert_eq!(differentiator.jacobian(&[1.0], &mut jacobian).unwrap(), [3.0]);
+    assert_eq!(jacobian, dmatrix![3.0]);
+}
