@@ -146,7 +146,7 @@ fn inputs_of_the_wrong_width() {
 
 #[test]
 fn shapes_never_broadcast() {
-    let losses: [&dyn Loss; 8] = [
+    let losses: [&dyn Loss; 10] = [
         &SumSquaredResiduals,
         &MeanSquaredError,
         &MeanAbsoluteError,
@@ -155,6 +155,8 @@ fn shapes_never_broadcast() {
         &Poisson,
         &CrossEntropy,
         &BinaryCrossEntropy,
+        &CrossEntropy.smoothed(0.1),
+        &BinaryCrossEntropy.smoothed(0.1),
     ];
     let (network, outputs) = (pass_through::<f64>(3, Identity), dvector![1.0, 2.0, 3.0]);
     for loss in losses {
@@ -168,6 +170,14 @@ fn shapes_never_broadcast() {
         );
         assert!(loss.value(&[1.0, 2.0, 3.0], &[1.0, 2.0]).is_nan());
     }
+    assert_eq!(
+        message(pass_through::<f64>(6, Identity).backward(
+            &[0.0; 6],
+            &outputs.transpose(),
+            &GaussianNll
+        )),
+        "there are 1 samples, but targets for 3"
+    );
     assert!(matches!(
         pass_through::<f64>(2, Identity).backward(&[0.0; 2], &[0.0; 2], &GaussianNll),
         Err(Error::TargetWidth { expected: 1, .. })

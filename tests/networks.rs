@@ -4,7 +4,7 @@ mod support;
 
 use approx::{assert_abs_diff_eq, assert_abs_diff_ne, assert_relative_eq, assert_ulps_eq};
 use nalgebra::{SMatrix, Vector2};
-use perceptra::prelude::*;
+use perceptra::{Differentiator, Fold, NetworkBuilder, Trace, WithJacobians, prelude::*};
 use support::{random_matrix, random_network, worked_network};
 
 #[test]
@@ -164,6 +164,9 @@ fn options_before_the_first_layer_are_shared() {
 fn values_can_move_between_threads() {
     fn shareable<V: Send + Sync + Clone + std::fmt::Debug>() {}
     fn movable<V: Send>() {}
-    shareable::<(Network, Predictor, Gradients, Dataset<'_>)>();
-    movable::<(Trainer<'_>, Error)>();
+    shareable::<(Network, Predictor, Differentiator, Gradients, Trace, Checkpoint, Fold)>();
+    shareable::<(Dataset<'_>, WithJacobians<'_>, NetworkBuilder<f32>, Schedule, Selection)>();
+    movable::<Trainer<'_>>();
+    // What `?` needs to make a `Box<dyn Error + Send + Sync>`.
+    let _: Box<dyn std::error::Error + Send + Sync> = Error::NoLayers.into();
 }

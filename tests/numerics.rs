@@ -38,6 +38,10 @@ fn nan_reaches_the_output<T: Float>() {
         assert!(outputs.remove_column(7).iter().all(|value| value.is_finite()), "{network}");
         assert!(all_nan(network.forward(&sample).unwrap().as_slice()), "{network}");
         assert!(all_nan(network.predictor().predict(sample.as_slice()).unwrap()), "{network}");
+        let mut flat = [(); 2].map(|()| DMatrix::zeros(widths[2], 40));
+        network.forward_into(batch.as_slice(), flat[0].as_mut_slice()).unwrap();
+        network.predictor().predict_into(batch.as_slice(), flat[1].as_mut_slice()).unwrap();
+        assert!(flat.iter().all(|outputs| all_nan(outputs.column(7).as_slice())), "{network}");
         assert!(all_nan(network.trace(&sample).unwrap().outputs.as_slice()), "{network}");
     }
 }

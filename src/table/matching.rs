@@ -84,3 +84,24 @@ fn filled(table: &Table) -> usize {
         .rposition(|column| !column.name.is_empty() || !column.is_blank())
         .map_or(0, |last| last + 1)
 }
+
+#[cfg(test)]
+mod tests {
+    use alloc::{format, string::ToString};
+
+    use crate::table::{Learner, Reader};
+
+    #[test]
+    fn reordered_columns_predict_the_same_and_a_missing_one_is_named() {
+        let read = |text: &str| Reader::new().read_from(text.as_bytes()).unwrap();
+        let rows = "0,0,0\n0,1,1\n1,0,10\n1,1,11\n".repeat(5);
+        let (model, _) = Learner::new().regress(&read(&format!("a,b,y\n{rows}")), ["y"]).unwrap();
+        let reordered = model.predict(&read("b,a\n0,1")).unwrap();
+        assert_eq!(reordered, model.predict(&read("a,b\n1,0")).unwrap());
+        assert!((reordered[0] - 10.0).abs() < 1.0, "{reordered}");
+        assert_eq!(
+            model.predict(&read("a,y\n1,10")).unwrap_err().to_string(),
+            "the model needs columns that the table lacks: \"b\""
+        );
+    }
+}

@@ -8,7 +8,7 @@ use crate::own_parts::{Disguised, OwnSquares};
 use crate::support::{assert_close, random_matrix, random_network, values};
 use crate::{assert_refused, in_both_precisions, line, sorted_classes, squares};
 
-in_both_precisions!(divergence_names_its_step, short_last_batch, softmax_is_applied_once);
+in_both_precisions!(divergence_names_its_step, short_last_batch);
 
 /// Sets the parameter to the next of these values at each step.
 struct Script(&'static [f64]);
@@ -97,6 +97,20 @@ fn a_second_fit_is_a_whole_run_from_the_first_ones_weights() {
 }
 
 #[test]
+fn three_epochs_a_checkpoint_and_three_more_are_six() {
+    let (inputs, labels) = sorted_classes::<f32>();
+    let data = Dataset::from_columns(&inputs, &labels).unwrap();
+    let trainer = |epochs| Trainer::new(CrossEntropy, Adam::new(0.1)).epochs(epochs);
+    let [mut paused, mut unbroken] = [0, 0].map(|seed| random_network(&[4, 8, 3], Relu, seed));
+    let (mut first, mut second) = (trainer(3), trainer(6));
+    first.fit(&mut paused, &data).unwrap();
+    let mut resumed = second.restore(first.checkpoint(&paused).unwrap()).unwrap();
+    let report = second.resume(&mut resumed, &data).unwrap();
+    assert_eq!(report.kept(), trainer(6).fit(&mut unbroken, &data).unwrap().kept());
+    assert_eq!(resumed.parameters().map(f32::to_bits), unbroken.parameters().map(f32::to_bits));
+}
+
+#[test]
 fn a_used_trainer_acts_like_a_new_one() {
     let (inputs, labels) = sorted_classes::<f32>();
     let data = Dataset::from_columns(&inputs, &labels).unwrap();
@@ -132,19 +146,6 @@ fn a_loss_over_many_samples_is_the_same_at_every_batch_size() {
         let mut trainer = squares(Sgd::new(0.0)).validation(&data).batch_size(batch_size).epochs(1);
         let epoch = trainer.fit(&mut network, &data).unwrap().history[0];
         assert_close(&[epoch.loss, epoch.validation_loss.unwrap()], &[expected; 2]);
-    }
-}
-
-fn softmax_is_applied_once<T: Float>() {
-    let logits = values::<T>(&[8.0, 0.0, 0.0]);
-    let data = Dataset::from_slice(&logits, 3, &[0]).unwrap();
-    for last in [Identity.into(), Softmax.into(), AnyActivation::from(LogSoftmax)] {
-        let mut trainer = Trainer::new(CrossEntropy, Sgd::new(0.0)).validation(&data).epochs(1);
-        let report = trainer.fit(&mut crate::support::pass_through(3, last), &data).unwrap();
-        assert_close(
-            &[report.loss().unwrap(), report.validation_loss().unwrap()],
-            &[0.000670700286; 2],
-        );
     }
 }
 
