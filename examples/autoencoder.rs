@@ -5,7 +5,7 @@ mod support;
 
 use std::process::ExitCode;
 
-use perceptra::{metrics, prelude::*, rand::seq::SliceRandom};
+use perceptra::{prelude::*, rand::seq::SliceRandom};
 use support::Outcome;
 
 const CODE: usize = 8;

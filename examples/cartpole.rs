@@ -7,7 +7,7 @@ mod support;
 
 use std::process::ExitCode;
 
-use perceptra::{metrics, prelude::*, rand::RngExt};
+use perceptra::{prelude::*, rand::RngExt};
 use support::Outcome;
 
 const TEST_STEPS: usize = 500;

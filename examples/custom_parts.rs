@@ -4,7 +4,7 @@ mod support;
 
 use std::process::ExitCode;
 
-use perceptra::{metrics, optim::Step, prelude::*};
+use perceptra::{optim::Step, prelude::*};
 use support::Outcome;
 
 /// Snake, `z + sin² z` (Ziyin, Hartwig and Ueda, 2020), which suits periodic data.

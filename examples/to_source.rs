@@ -6,7 +6,7 @@ mod support;
 
 use std::{fs, path::PathBuf, process::ExitCode};
 
-use perceptra::{metrics, prelude::*};
+use perceptra::prelude::*;
 use support::Outcome;
 
 fn main() -> ExitCode {

@@ -3,7 +3,7 @@
 
 use std::process::ExitCode;
 
-use perceptra::{metrics, prelude::*};
+use perceptra::prelude::*;
 
 pub type Outcome<V = ()> = Result<V, Box<dyn std::error::Error>>;
 

@@ -119,6 +119,15 @@ impl<'a, T: Float> Dataset<'a, T> {
     /// From a slice, which is borrowed, that holds samples of `width` values one after another.
     /// A matrix of targets has a sample in each column.
     ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let points = [[0.0, 1.0], [2.0, 3.0], [4.0, 5.0]];
+    /// assert_eq!(Dataset::from_slice(points.as_flattened(), 2, &[1.0, 5.0, 9.0])?.len(), 3);
+    /// assert!(Dataset::from_slice(points.as_flattened(), 4, &[1.0]).is_err());
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Errors
     /// The slice does not divide into whole samples, or as for [`from_columns`](Self::from_columns).
     pub fn from_slice(
@@ -166,6 +175,15 @@ impl<'a, T: Float> Dataset<'a, T> {
     }
 
     /// Gives each sample a weight. In a loss, a weight of 2 counts like the sample given twice.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let data = Dataset::from_slice(&[1.0, 5.0], 1, &[0.0, 0.0])?.with_weights(&[3.0, 1.0])?;
+    /// let network = Network::new([Layer::without_bias(dmatrix![1.0], Identity)?])?;
+    /// assert_eq!(network.loss(&data, &MeanAbsoluteError)?, 2.0);
+    /// # Ok::<(), Error>(())
+    /// ```
     ///
     /// # Errors
     /// There is not one weight for each sample, a weight is negative, their total is zero or not

@@ -9,7 +9,7 @@
 //! | values | [`rmse`], [`mae`], [`r2`] |
 //!
 //! ```
-//! use perceptra::{metrics, prelude::*};
+//! use perceptra::prelude::*;
 //!
 //! let network = Network::new([Layer::without_bias(dmatrix![-1.0; 1.0], Softmax)?])?;
 //! let probabilities = network.forward(&dmatrix![-2.0, 1.0, 3.0, 4.0])?;

@@ -65,7 +65,7 @@ pub(super) type Keeper<'a, T> = (usize, Box<dyn FnMut(Checkpoint<T>) -> Result<(
 
 impl<'a, T: Float> Trainer<'a, T> {
     /// Hands `keep` a checkpoint after every `epochs` epochs, such as to save it. An error from it
-    /// ends the run.
+    /// ends the run. For a run that ends in between, call [`checkpoint`](Self::checkpoint) afterwards.
     pub fn on_checkpoint(
         mut self,
         epochs: usize,

@@ -1,6 +1,6 @@
 //! Validation splits and cross-validation.
 
-use perceptra::{metrics, prelude::*};
+use perceptra::prelude::*;
 
 use crate::support::{assert_close, random_network};
 use crate::{assert_refused, line, sorted_classes, squares};
