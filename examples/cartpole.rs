@@ -7,7 +7,7 @@ mod support;
 
 use std::process::ExitCode;
 
-use perceptra::{metrics, prelude::*, rand::RngExt};
+use perceptra::{prelude::*, rand::RngExt};
 use support::Outcome;
 
 const TEST_STEPS: usize = 500;
@@ -87,8 +87,7 @@ fn run() -> Outcome {
         (0..count).map(|_| play(policy, practice, &mut rng)).collect::<Outcome<Vec<_>>>()
     };
 
-    // `apply` takes the gradient from us, so the trainer's loss plays no part.
-    let mut trainer = Trainer::new(CrossEntropy, Adam::new(0.01));
+    let mut trainer = Trainer::without_loss(Adam::new(0.01));
     let mut perfect_rounds = 0;
     for round in 1..=500 {
         let episodes = play_many(&policy, true, EPISODES_PER_ROUND)?;

@@ -146,7 +146,7 @@ fn inputs_of_the_wrong_width() {
 
 #[test]
 fn shapes_never_broadcast() {
-    let losses: [&dyn Loss; 8] = [
+    let losses: [&dyn Loss; 10] = [
         &SumSquaredResiduals,
         &MeanSquaredError,
         &MeanAbsoluteError,
@@ -155,6 +155,8 @@ fn shapes_never_broadcast() {
         &Poisson,
         &CrossEntropy,
         &BinaryCrossEntropy,
+        &CrossEntropy.smoothed(0.1),
+        &BinaryCrossEntropy.smoothed(0.1),
     ];
     let (network, outputs) = (pass_through::<f64>(3, Identity), dvector![1.0, 2.0, 3.0]);
     for loss in losses {
@@ -168,6 +170,14 @@ fn shapes_never_broadcast() {
         );
         assert!(loss.value(&[1.0, 2.0, 3.0], &[1.0, 2.0]).is_nan());
     }
+    assert_eq!(
+        message(pass_through::<f64>(6, Identity).backward(
+            &[0.0; 6],
+            &outputs.transpose(),
+            &GaussianNll
+        )),
+        "there are 1 samples, but targets for 3"
+    );
     assert!(matches!(
         pass_through::<f64>(2, Identity).backward(&[0.0; 2], &[0.0; 2], &GaussianNll),
         Err(Error::TargetWidth { expected: 1, .. })
@@ -278,9 +288,16 @@ fn settings() {
         ),
         (plain().epochs(0), "the number of epochs must be finite and above 0, but is 0"),
         (plain().batch_size(0), "the batch size must be finite and above 0, but is 0"),
-        (plain().freeze_layer(2), "there is no layer 2: the count is 2"),
-        (plain().freeze_weight(1, 0, 2), "there is no input 2: the count is 2"),
-        (plain().freeze_bias(1, 3), "there is no output 3: the count is 3"),
+        (plain().train_only([Selection::Layer(2)]), "there is no layer 2: the count is 2"),
+        (plain().freeze([Selection::Layer(2)]), "there is no layer 2: the count is 2"),
+        (
+            plain().freeze([Selection::Weight { layer: 1, output: 0, input: 2 }]),
+            "there is no input 2: the count is 2",
+        ),
+        (
+            plain().freeze([Selection::Bias { layer: 1, output: 3 }]),
+            "there is no output 3: the count is 3",
+        ),
     ];
     for (mut trainer, expected) in cases {
         let mut network = worked_network::<f64>();

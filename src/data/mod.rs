@@ -10,7 +10,7 @@ use nalgebra::{DMatrix, Dim, Matrix, RawStorage};
 pub(crate) use samples::Given;
 pub use samples::{Samples, Targets, WithMissing};
 
-use crate::error::{Error, Result, check_index};
+use crate::error::{Error, Result, check_index, check_size};
 use crate::float::Float;
 use crate::kernel::transfer::Pick;
 use crate::kernel::view::View;
@@ -119,6 +119,15 @@ impl<'a, T: Float> Dataset<'a, T> {
     /// From a slice, which is borrowed, that holds samples of `width` values one after another.
     /// A matrix of targets has a sample in each column.
     ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let points = [[0.0, 1.0], [2.0, 3.0], [4.0, 5.0]];
+    /// assert_eq!(Dataset::from_slice(points.as_flattened(), 2, &[1.0, 5.0, 9.0])?.len(), 3);
+    /// assert!(Dataset::from_slice(points.as_flattened(), 4, &[1.0]).is_err());
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
     /// # Errors
     /// The slice does not divide into whole samples, or as for [`from_columns`](Self::from_columns).
     pub fn from_slice(
@@ -141,13 +150,7 @@ impl<'a, T: Float> Dataset<'a, T> {
         if samples == 0 {
             return Err(Error::EmptyData { what: "samples" });
         }
-        if u32::try_from(samples).is_err() {
-            return Err(Error::TooLarge {
-                what: "samples",
-                size: samples as u64,
-                limit: u32::MAX.into(),
-            });
-        }
+        check_size("samples", samples as u64, u32::MAX.into())?;
         let targets = match targets {
             Given::Matrix(view) => Stored::Values(Columns::contiguous(view)),
             Given::Flat(values) => {
@@ -172,6 +175,15 @@ impl<'a, T: Float> Dataset<'a, T> {
     }
 
     /// Gives each sample a weight. In a loss, a weight of 2 counts like the sample given twice.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let data = Dataset::from_slice(&[1.0, 5.0], 1, &[0.0, 0.0])?.with_weights(&[3.0, 1.0])?;
+    /// let network = Network::new([Layer::without_bias(dmatrix![1.0], Identity)?])?;
+    /// assert_eq!(network.loss(&data, &MeanAbsoluteError)?, 2.0);
+    /// # Ok::<(), Error>(())
+    /// ```
     ///
     /// # Errors
     /// There is not one weight for each sample, a weight is negative, their total is zero or not

@@ -9,7 +9,7 @@
 //! | values | [`rmse`], [`mae`], [`r2`] |
 //!
 //! ```
-//! use perceptra::{metrics, prelude::*};
+//! use perceptra::prelude::*;
 //!
 //! let network = Network::new([Layer::without_bias(dmatrix![-1.0; 1.0], Softmax)?])?;
 //! let probabilities = network.forward(&dmatrix![-2.0, 1.0, 3.0, 4.0])?;
@@ -29,4 +29,5 @@ pub use confusion::{ClassScores, ConfusionMatrix};
 pub use labels::{accuracy, label, labels};
 pub use outputs::Outputs;
 pub use probabilities::{log_loss, roc_auc};
+pub(crate) use regression::root_mean_square;
 pub use regression::{mae, r2, rmse};

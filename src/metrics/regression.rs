@@ -6,7 +6,7 @@ use nalgebra::ComplexField;
 
 use super::outputs::{Outputs, checked};
 use crate::data::{Given, Targets, check_values};
-use crate::error::{Error, Result, check_length};
+use crate::error::{Error, Result, check_length, check_shape};
 use crate::float::Float;
 use crate::kernel::view::View;
 
@@ -20,12 +20,21 @@ use crate::kernel::view::View;
 /// ```
 ///
 /// # Errors
-/// The shapes differ, a value is not finite, the targets are labels, or an output has no known target.
+/// The shapes differ, a value is not finite, the targets are labels, or an output has no known
+/// target. A single column of several outputs, such as a `DVector`, is refused too: it is one
+/// sample, whose score would be the absolute error. Give such values as a slice.
 pub fn rmse<T: Float>(
     outputs: &(impl Outputs<T> + ?Sized),
     targets: &(impl Targets<T> + ?Sized),
 ) -> Result<f64> {
-    mean_over_outputs(outputs.by_sample(), targets, |pairs| Ok(root_mean_square(residuals(pairs))))
+    let outputs = outputs.by_sample();
+    let score =
+        mean_over_outputs(outputs, targets, |pairs| Ok(root_mean_square(residuals(pairs))))?;
+    if outputs.columns() == 1 && outputs.rows() > 1 {
+        let with = "one column, which is one sample: give its values as a slice";
+        return Err(Error::Incompatible { what: "the RMSE".into(), with });
+    }
+    Ok(score)
 }
 
 /// The mean absolute error. With several outputs, the mean of each one's.
@@ -36,7 +45,7 @@ pub fn rmse<T: Float>(
 /// ```
 ///
 /// # Errors
-/// As for [`rmse`].
+/// The shapes differ, a value is not finite, the targets are labels, or an output has no known target.
 pub fn mae<T: Float>(
     outputs: &(impl Outputs<T> + ?Sized),
     targets: &(impl Targets<T> + ?Sized),
@@ -57,7 +66,7 @@ pub fn mae<T: Float>(
 /// ```
 ///
 /// # Errors
-/// As for [`rmse`]. Also, an output has fewer than two known targets.
+/// As for [`mae`]. Also, an output has fewer than two known targets.
 pub fn r2<T: Float>(
     outputs: &(impl Outputs<T> + ?Sized),
     targets: &(impl Targets<T> + ?Sized),
@@ -92,14 +101,9 @@ fn mean_over_outputs<T: Float>(
 ) -> Result<f64> {
     let (rows, samples) = (checked(outputs)?.rows(), outputs.columns());
     let values = match targets.as_targets() {
-        Given::Matrix(view) if (view.rows(), view.columns()) == (rows, samples) => view,
         Given::Matrix(view) => {
-            let found = (view.rows(), view.columns());
-            return Err(Error::Shape {
-                what: "the target matrix",
-                expected: (rows, samples),
-                found,
-            });
+            check_shape("the target matrix", (rows, samples), (view.rows(), view.columns()))?;
+            view
         }
         Given::Flat(values) => {
             check_length("the targets", rows * samples, values.len())?;
@@ -135,7 +139,7 @@ fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
 }
 
 /// Computed in units of the largest value, so that no square overflows or vanishes.
-fn root_mean_square(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
+pub(crate) fn root_mean_square(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
     let largest = values.clone().fold(0.0, |largest: f64, value| largest.max(value.abs()));
     // A power of two divides without rounding.
     let unit = f64::from_bits(largest.clamp(f64::MIN_POSITIVE, f64::MAX).to_bits() >> 52 << 52);

@@ -8,6 +8,7 @@ mod frozen;
 mod full_batch;
 mod method;
 mod mini_batch;
+mod no_loss;
 mod prepare;
 mod problem;
 #[cfg(feature = "progress")]
@@ -15,6 +16,7 @@ mod progress;
 mod report;
 mod run;
 mod score;
+mod settings;
 mod step;
 
 use alloc::{boxed::Box, vec::Vec};
@@ -22,6 +24,7 @@ use core::{fmt, ops::ControlFlow};
 
 pub use checkpoint::Checkpoint;
 pub use cross_validation::Fold;
+pub use frozen::Selection;
 pub use method::Method;
 pub use report::{Epoch, Report, Stop};
 #[cfg(feature = "files")]
@@ -30,8 +33,7 @@ pub(crate) use {
     run::{Batching, Best, OpenEpoch},
 };
 
-use crate::derivative::{Examples, TrainingData};
-use crate::error::{Allowed, Result};
+use crate::derivative::TrainingData;
 use crate::float::Float;
 use crate::loss::Loss;
 use crate::network::Network;
@@ -39,8 +41,7 @@ use crate::optim::Schedule;
 use frozen::Freeze;
 use method::Engine;
 pub(crate) use run::Run;
-
-const DEFAULT_EPOCHS: usize = 100;
+use settings::{ClassWeights, Settings, Validation};
 
 type Callback<'a, T> = Box<dyn FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + Send + 'a>;
 
@@ -63,6 +64,7 @@ type Callback<'a, T> = Box<dyn FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + S
 /// | [`validation`](Self::validation), [`validation_split`](Self::validation_split) | none | above 0, below 1 |
 /// | [`early_stopping`](Self::early_stopping) | off | at least 1 |
 /// | `time_budget` | none | any |
+/// | [`freeze`](Self::freeze), [`train_only`](Self::train_only) | none | parameters of the network |
 ///
 /// ```
 /// use perceptra::prelude::*;
@@ -78,6 +80,7 @@ type Callback<'a, T> = Box<dyn FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + S
 #[must_use]
 pub struct Trainer<'a, T: Float = f32> {
     loss: Box<dyn Loss + 'a>,
+    has_loss: bool,
     engine: Engine<'a, T>,
     settings: Settings<'a, T>,
     callbacks: Vec<Callback<'a, T>>,
@@ -86,82 +89,14 @@ pub struct Trainer<'a, T: Float = f32> {
     run: Option<Run<T>>,
 }
 
-#[derive(Clone, Debug)]
-struct Settings<'a, T: Float> {
-    epochs: Option<usize>,
-    batch_size: usize,
-    seed: u64,
-    shuffle: bool,
-    schedule: Schedule,
-    penalties: [f64; 2],
-    clip_norm: Option<f64>,
-    class_weights: ClassWeights,
-    scale_inputs: bool,
-    scale_targets: bool,
-    validation: Validation<'a, T>,
-    patience: Option<usize>,
-    #[cfg(feature = "std")]
-    time_budget: Option<core::time::Duration>,
-    frozen: Vec<Freeze>,
-    /// A setting that was made, and that the full-batch methods cannot honour.
-    only_for_descent: Option<&'static str>,
-}
-
-#[derive(Clone, Debug)]
-enum ClassWeights {
-    Equal,
-    Balanced,
-    Given(Vec<f64>),
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Validation<'a, T: Float> {
-    None,
-    Data(Examples<'a, T>),
-    Split(f64),
-}
-
-impl<T: Float> Settings<'_, T> {
-    fn epochs(&self) -> usize {
-        self.epochs.unwrap_or(DEFAULT_EPOCHS)
-    }
-
-    fn check(&self) -> Result<()> {
-        Allowed::Positive.check("the number of epochs", self.epochs() as f64)?;
-        Allowed::Positive.check("the batch size", self.batch_size as f64)?;
-        Allowed::NonNegative.check("the L1 penalty", self.penalties[0])?;
-        Allowed::NonNegative.check("the L2 penalty", self.penalties[1])?;
-        Allowed::Positive.check("the clipping norm", self.clip_norm.unwrap_or(1.0))?;
-        Allowed::Positive.check("the patience", self.patience.unwrap_or(1) as f64)?;
-        self.schedule.check()
-    }
-}
-
 impl<'a, T: Float> Trainer<'a, T> {
     /// A trainer with the default settings.
     pub fn new(loss: impl Loss + 'a, method: impl Method<'a>) -> Self {
-        let settings = Settings {
-            epochs: None,
-            batch_size: 32,
-            seed: 0,
-            shuffle: true,
-            schedule: Schedule::default(),
-            penalties: [0.0; 2],
-            clip_norm: None,
-            class_weights: ClassWeights::Equal,
-            scale_inputs: false,
-            scale_targets: false,
-            validation: Validation::None,
-            patience: None,
-            #[cfg(feature = "std")]
-            time_budget: None,
-            frozen: Vec::new(),
-            only_for_descent: None,
-        };
         Self {
             loss: Box::new(loss),
+            has_loss: true,
             engine: Engine::new(method),
-            settings,
+            settings: Settings::default(),
             callbacks: Vec::new(),
             keeper: None,
             run: None,
@@ -247,7 +182,7 @@ impl<'a, T: Float> Trainer<'a, T> {
     /// Does for the targets what [`scale_inputs`](Self::scale_inputs) does for the inputs. The
     /// network returns your units, and losses are in standardised ones.
     ///
-    /// It is refused for class labels and for losses that do not [allow it](Loss::allows_target_scaling).
+    /// It is refused for class labels, a softmax, and losses that do not [allow it](Loss::allows_target_scaling).
     pub fn scale_targets(mut self) -> Self {
         self.settings.scale_targets = true;
         self
@@ -293,21 +228,27 @@ impl<'a, T: Float> Trainer<'a, T> {
         self
     }
 
-    /// Keeps all parameters of a layer as they are. Its gradient is not computed.
-    pub fn freeze_layer(mut self, layer: usize) -> Self {
-        self.settings.frozen.push(Freeze::Layer(layer));
+    /// Keeps these parameters as they are. A layer that is frozen whole costs no gradient work.
+    pub fn freeze(mut self, selections: impl IntoIterator<Item = Selection>) -> Self {
+        self.settings.frozen.push(Freeze::These(selections.into_iter().collect()));
         self
     }
 
-    /// Keeps one weight as it is: the one at row `output`, column `input`.
-    pub fn freeze_weight(mut self, layer: usize, output: usize, input: usize) -> Self {
-        self.settings.frozen.push(Freeze::Weight { layer, output, input });
-        self
-    }
-
-    /// Keeps one bias as it is.
-    pub fn freeze_bias(mut self, layer: usize, output: usize) -> Self {
-        self.settings.frozen.push(Freeze::Bias { layer, output });
+    /// [Freezes](Self::freeze) all parameters but these. Nothing is ever thawed, so give them all
+    /// in one call.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let mut line = Network::new([Layer::new(dmatrix![2.0], dvector![0.0], Identity)?])?;
+    /// Trainer::new(MeanSquaredError, Sgd::new(0.5))
+    ///     .train_only([Selection::Bias { layer: 0, output: 0 }])
+    ///     .fit(&mut line, &Dataset::from_slice(&[1.0], 1, &[5.0])?)?;
+    /// assert_eq!(line.parameters(), dvector![2.0, 3.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn train_only(mut self, selections: impl IntoIterator<Item = Selection>) -> Self {
+        self.settings.frozen.push(Freeze::AllBut(selections.into_iter().collect()));
         self
     }
 }

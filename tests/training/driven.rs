@@ -142,8 +142,86 @@ fn frozen_parameters_escape_decay_and_do_not_count_in_clipping() {
         let mut network = Network::new([layer]).unwrap();
         let mut gradients = Gradients::zeros(&network);
         gradients.set_parameters(&[100.0, 3.0, 4.0]).unwrap();
-        trainer.freeze_weight(0, 0, 0).clip_norm(1.0).apply(&mut network, &gradients).unwrap();
+        trainer
+            .freeze([Selection::Weight { layer: 0, output: 0, input: 0 }])
+            .clip_norm(1.0)
+            .apply(&mut network, &gradients)
+            .unwrap();
         assert_close(&network.parameters(), &[8.0, 4.0 - 0.6, 8.0 - 0.8]);
+    }
+}
+
+#[test]
+fn training_only_some_parameters_freezes_all_others() {
+    // Layer 0 has parameters 0 to 159, with its normalisation. Layer 1 is stored transposed, and
+    // has 160 to 225. Layer 2 has 226 to 228.
+    let builder = Network::<f64>::builder(2).layer(32, Tanh).layer_norm().layer(2, Tanh);
+    let start = builder.layer(1, Identity).build(&mut StdRng::seed_from_u64(0)).unwrap();
+    let mut ones = Gradients::zeros(&start);
+    ones.set_parameters(&[1.0; 229]).unwrap();
+    let moved = |mut trainer: Trainer<'_, f64>| -> Vec<usize> {
+        let mut network = start.clone();
+        trainer.apply(&mut network, &ones).unwrap();
+        (0..229).filter(|&at| network.parameters()[at] != start.parameters()[at]).collect()
+    };
+    let trainer = || squares(Sgd::new(1.0));
+    let bias = Selection::Bias { layer: 0, output: 3 };
+    let some = [bias, Selection::Weight { layer: 1, output: 1, input: 5 }, Selection::Layer(2)];
+    assert_eq!(moved(trainer().train_only(some)), [67, 171, 226, 227, 228]);
+    assert_eq!(moved(trainer().freeze([bias]).train_only(some)), [171, 226, 227, 228]);
+    assert_eq!(moved(trainer().train_only(some).train_only([Selection::Layer(0)])), [67]);
+    assert!(moved(trainer().train_only([])).is_empty());
+}
+
+#[test]
+fn a_trainer_without_a_loss_takes_gradients_and_refuses_data() {
+    let data = Dataset::from_slice(&[1.0, 2.0], 1, &[0.0, 0.0]).unwrap();
+    let trainer = || Trainer::without_loss(Sgd::new(1.0).momentum(0.5));
+    let (mut first, mut network) = (trainer(), line::<f64>(0.0));
+    let one = network.backward_from(&[1.0], &[1.0]).unwrap();
+    first.apply(&mut network, &one).unwrap();
+    for outcome in [
+        first.step(&mut network, &data).map(drop),
+        first.fit(&mut network, &data).map(drop),
+        first.resume(&mut network, &data).map(drop),
+        first.cross_validate(&network, &data, 2).map(drop),
+    ] {
+        assert_eq!(
+            outcome.unwrap_err().to_string(),
+            "a trainer without a loss cannot be used with data: give it a loss, or give `apply` the gradients"
+        );
+    }
+    // The momentum outlives the refusals and a checkpoint: the steps are 1 and 1.5.
+    let mut second = trainer();
+    let mut network = second.restore(first.checkpoint(&network).unwrap()).unwrap();
+    second.apply(&mut network, &one).unwrap();
+    assert_eq!(network.parameters()[0], -2.5);
+}
+
+#[test]
+fn steps_cost_no_more_long_after_the_gradients_stop() {
+    let optimizers: [Box<dyn Optimizer>; 5] = [
+        Box::new(Adam::new(1e-3)),
+        Box::new(AdamW::new(1e-3)),
+        Box::new(Sgd::new(1e-3).momentum(0.9)),
+        Box::new(RmsProp::new(1e-3).alpha(0.9)),
+        Box::new(crate::own_parts::Disguised(Sgd::new(1e-3).momentum(0.9))),
+    ];
+    for (index, optimizer) in optimizers.into_iter().enumerate() {
+        let mut network = random_network::<f32>(&[32, 32], Identity, 0);
+        let (zeros, mut ones) = (Gradients::zeros(&network), Gradients::zeros(&network));
+        ones.set_parameters(&vec![1.0; network.parameter_count()]).unwrap();
+        let mut trainer = Trainer::without_loss(optimizer);
+        trainer.apply(&mut network, &ones).unwrap();
+        let times = (0..3500).map(|_| {
+            let start = std::time::Instant::now();
+            trainer.apply(&mut network, &zeros).unwrap();
+            start.elapsed()
+        });
+        // A busy machine does not slow the fastest of many steps, but subnormals do, many times over.
+        let times: Vec<_> = times.collect();
+        let [first, last] = [0, 3000].map(|step| *times[step..][..500].iter().min().unwrap());
+        assert!(last <= 4 * first, "optimiser {index}: {first:?}, then {last:?}");
     }
 }
 

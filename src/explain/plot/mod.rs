@@ -7,8 +7,9 @@ mod diagram;
 
 use std::{path::Path, string::String, vec, vec::Vec};
 
-use crate::error::{Allowed, Error, Result};
+use crate::error::{Allowed, Error, Result, check_size};
 use crate::float::Float;
+use crate::format::disk;
 use crate::network::Network;
 use crate::train::Epoch;
 use canvas::{Area, Drawn};
@@ -18,7 +19,7 @@ use diagram::Diagram;
 /// Below this, labels leave no room for the picture.
 const SMALLEST_SIDE: u32 = 200;
 const LARGEST_SIDE: u32 = 4000;
-const MOST_PANELS: usize = 64;
+const MOST_PANELS: u64 = 64;
 
 /// A picture of one panel, or of several side by side.
 ///
@@ -134,17 +135,12 @@ impl Plot {
         })
     }
 
-    /// Writes an SVG file.
+    /// Writes an SVG file. A save that fails leaves any old file whole.
     ///
     /// # Errors
     /// The file cannot be written, or as for [`to_svg`](Self::to_svg).
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let path = path.as_ref();
-        std::fs::write(path, self.to_svg()?).map_err(|source| Error::Io {
-            action: "write",
-            path: Some(path.into()),
-            source,
-        })
+        disk::replace(path.as_ref(), self.to_svg()?.as_bytes())
     }
 
     fn charts(&mut self) -> impl Iterator<Item = &mut Chart> {
@@ -164,13 +160,7 @@ impl Plot {
                 });
             }
         }
-        if self.panels.len() > MOST_PANELS {
-            return Err(Error::TooLarge {
-                what: "panels",
-                size: self.panels.len() as u64,
-                limit: MOST_PANELS as u64,
-            });
-        }
+        check_size("panels", self.panels.len() as u64, MOST_PANELS)?;
         self.panels.iter().try_for_each(|panel| match panel.content {
             Content::Chart(Chart { y_range: Some(ends), .. }) => ends
                 .into_iter()
