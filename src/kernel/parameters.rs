@@ -166,6 +166,11 @@ impl<T: Element> Parameters<T> {
         &mut self.values
     }
 
+    #[inline(always)]
+    pub fn split_mut(&mut self) -> (&Layout, &mut [T]) {
+        (&self.layout, &mut self.values)
+    }
+
     /// The weights as they are stored.
     #[inline(always)]
     pub fn panel(&self) -> Panel<'_, T> {

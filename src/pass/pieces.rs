@@ -11,7 +11,7 @@ pub(super) const PIECE_COLUMNS: usize = 128;
 /// Some whole columns of a layer's weights. The last piece also has its vectors.
 pub(crate) struct Piece<'a, T> {
     pub layer: usize,
-    pub layout: Layout,
+    pub layout: &'a Layout,
     /// Where `values` lies in the layer's buffer.
     pub range: Range<usize>,
     pub values: &'a mut [T],
@@ -30,6 +30,7 @@ pub(crate) struct Pieces<'a, T> {
 
 impl<'a, T: Float> Pieces<'a, T> {
     /// `state` has `slots` values for each of the buffer's.
+    #[inline]
     pub fn new(
         layer: usize,
         parameters: &'a mut Parameters<T>,
@@ -37,7 +38,7 @@ impl<'a, T: Float> Pieces<'a, T> {
         slots: usize,
         columns: usize,
     ) -> Self {
-        let (layout, values) = (*parameters.layout(), parameters.values_mut());
+        let (layout, values) = parameters.split_mut();
         Self {
             rest: Piece { layer, layout, range: 0..values.len(), values, state },
             step: columns * layout.stride(),
@@ -46,6 +47,7 @@ impl<'a, T: Float> Pieces<'a, T> {
     }
 
     /// Cuts what is left at index `at` of the buffer, and keeps the second part or the first.
+    #[inline]
     fn cut(&mut self, at: usize, keep_second: bool) -> Piece<'a, T> {
         let Piece { layer, layout, ref range, .. } = self.rest;
         let (values, state) = (mem::take(&mut self.rest.values), mem::take(&mut self.rest.state));
@@ -66,6 +68,7 @@ impl<'a, T: Float> Pieces<'a, T> {
 impl<'a, T: Float> Iterator for Pieces<'a, T> {
     type Item = Piece<'a, T>;
 
+    #[inline]
     fn next(&mut self) -> Option<Piece<'a, T>> {
         let Range { start, end } = self.rest.range;
         let at = if start + self.step < self.rest.layout.weights_len() {
@@ -78,6 +81,7 @@ impl<'a, T: Float> Iterator for Pieces<'a, T> {
 }
 
 impl<'a, T: Float> DoubleEndedIterator for Pieces<'a, T> {
+    #[inline]
     fn next_back(&mut self) -> Option<Piece<'a, T>> {
         let (Range { start, end }, weights_len) =
             (self.rest.range.clone(), self.rest.layout.weights_len());

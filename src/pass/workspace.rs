@@ -225,7 +225,7 @@ impl<T: Float> Local<T> {
                 blocks: slice::from_ref(block),
                 first_sums: None,
                 layer: piece.layer,
-                layout: &piece.layout,
+                layout: piece.layout,
             };
             source.gradient(kernel, piece.range, piece.values, &mut self.scratch);
         }

@@ -191,12 +191,12 @@ impl<'a, T: Float> Descent<'a, T> {
             .zip(state)
             .enumerate()
             .filter(|(layer, _)| frozen.is_free(*layer));
-        let pieces = layers.flat_map(|(layer, (parameters, state))| {
+        let layers = layers.map(|(layer, (parameters, state))| {
             let columns = workspace.piece_columns(parameters.layout());
             Pieces::new(layer, parameters, state, slots, columns)
         });
-        let update = |Piece { layer, layout, range, values, state }: Piece<'_, T>,
-                      scratch: &mut Scratch<T>| {
+        let update = |piece: &mut Piece<'_, T>, scratch: &mut Scratch<T>| {
+            let Piece { layer, layout, ref range, ref mut values, ref mut state } = *piece;
             let gradient = match whole {
                 Some(whole) => &whole.layer(layer).values()[range.clone()],
                 None => {
@@ -210,19 +210,23 @@ impl<'a, T: Float> Descent<'a, T> {
                     &scratch.gradient[..range.len()]
                 }
             };
-            let held = frozen.within(layer, &range);
+            let held = frozen.within(layer, range);
             scratch.frozen_values.clear();
             scratch.frozen_values.extend(held.clone().map(|index| values[index]));
-            if !sweep.apply(&layout, range.clone(), values, gradient, state) {
+            if !sweep.apply(layout, range.clone(), values, gradient, state) {
                 sound.store(false, Relaxed);
             }
             held.zip(&scratch.frozen_values).for_each(|(index, &value)| values[index] = value);
         };
-        if threads == 1 && *step % 2 == 1 {
+        match &mut self.scratch[..threads] {
             // Going back and forth starts with the state that is still in the cache.
-            pieces.rev().for_each(|piece| update(piece, &mut self.scratch[0]));
-        } else {
-            threads::for_each(pieces, &mut self.scratch[..threads], update);
+            [own] if *step % 2 == 1 => layers
+                .rev()
+                .for_each(|pieces| pieces.rev().for_each(|mut piece| update(&mut piece, own))),
+            [own] => layers.for_each(|pieces| pieces.for_each(|mut piece| update(&mut piece, own))),
+            team => {
+                threads::for_each(layers.flatten(), team, |mut piece, own| update(&mut piece, own))
+            }
         }
         if !sound.into_inner() {
             return Err(context.diverged());

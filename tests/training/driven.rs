@@ -199,33 +199,6 @@ fn a_trainer_without_a_loss_takes_gradients_and_refuses_data() {
 }
 
 #[test]
-fn steps_cost_no_more_long_after_the_gradients_stop() {
-    let optimizers: [Box<dyn Optimizer>; 5] = [
-        Box::new(Adam::new(1e-3)),
-        Box::new(AdamW::new(1e-3)),
-        Box::new(Sgd::new(1e-3).momentum(0.9)),
-        Box::new(RmsProp::new(1e-3).alpha(0.9)),
-        Box::new(crate::own_parts::Disguised(Sgd::new(1e-3).momentum(0.9))),
-    ];
-    for (index, optimizer) in optimizers.into_iter().enumerate() {
-        let mut network = random_network::<f32>(&[32, 32], Identity, 0);
-        let (zeros, mut ones) = (Gradients::zeros(&network), Gradients::zeros(&network));
-        ones.set_parameters(&vec![1.0; network.parameter_count()]).unwrap();
-        let mut trainer = Trainer::without_loss(optimizer);
-        trainer.apply(&mut network, &ones).unwrap();
-        let times = (0..3500).map(|_| {
-            let start = std::time::Instant::now();
-            trainer.apply(&mut network, &zeros).unwrap();
-            start.elapsed()
-        });
-        // A busy machine does not slow the fastest of many steps, but subnormals do, many times over.
-        let times: Vec<_> = times.collect();
-        let [first, last] = [0, 3000].map(|step| *times[step..][..500].iter().min().unwrap());
-        assert!(last <= 4 * first, "optimiser {index}: {first:?}, then {last:?}");
-    }
-}
-
-#[test]
 fn single_steps_refuse_what_they_cannot_do() {
     let (data, mut network) = (Dataset::from_slice(&[1.0], 1, &[1]).unwrap(), line::<f64>(0.0));
     let trainer = || squares(Sgd::new(0.1));

@@ -23,7 +23,7 @@ const fn fits<S: Simd>(vectors: usize, columns: usize) -> bool {
 
 #[inline(always)]
 pub fn run<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
-    let strips = if job.vectors == 5 && fits::<S>(5, 5) {
+    let strips = if job.vectors <= 2 || job.vectors == 5 && fits::<S>(5, 5) {
         1
     } else if fits::<S>(MAX_VECTORS, MAX_COLUMNS) || job.columns <= 2 {
         job.vectors.div_ceil(MAX_VECTORS)

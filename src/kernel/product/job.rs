@@ -128,15 +128,13 @@ impl<'a, T: Element> Job<'a, T> {
     ) -> [[Vector<S, T>; V]; C] {
         let mut sums = [[splat(simd, T::ZERO); V]; C];
         if !self.start.is_null() {
+            let mut first = self.start.wrapping_add(column.wrapping_mul(self.start_step) + row);
             for c in 0..C {
-                let first = self
-                    .start
-                    .wrapping_add(column.wrapping_add(c).wrapping_mul(self.start_step))
-                    .wrapping_add(row);
                 for v in 0..V {
                     // SAFETY: the caller's promise.
                     sums[c][v] = unsafe { read(simd, first.add(v * lanes::<S, T>())) };
                 }
+                first = first.wrapping_add(self.start_step);
             }
         }
         sums
@@ -154,18 +152,20 @@ impl<'a, T: Element> Job<'a, T> {
         column: usize,
         sums: [[Vector<S, T>; V]; C],
     ) {
-        let zero = splat(simd, T::ZERO);
+        let (zero, first) = (splat(simd, T::ZERO), column.wrapping_mul(self.c_step) + row);
+        let (mut to, mut factors) = (self.c.wrapping_add(first), self.factors.wrapping_add(first));
         // A macro, so that the choice of ending stays outside the unrolled loops.
         macro_rules! store_each {
             (|$sum:ident, $factor:pat_param| $value:expr) => {
                 for c in 0..C {
-                    let first = column.wrapping_add(c).wrapping_mul(self.c_step).wrapping_add(row);
                     for v in 0..V {
-                        let at = first.wrapping_add(v * lanes::<S, T>());
-                        let ($sum, $factor) = (sums[c][v], self.factors.wrapping_add(at));
+                        let at = v * lanes::<S, T>();
+                        let ($sum, $factor) = (sums[c][v], factors.wrapping_add(at));
                         // SAFETY: the caller's promise. Endings that read factors have them.
-                        unsafe { write::<S, T>($value, self.c.add(at)) };
+                        unsafe { write::<S, T>($value, to.add(at)) };
                     }
+                    (to, factors) =
+                        (to.wrapping_add(self.c_step), factors.wrapping_add(self.c_step));
                 }
             };
         }

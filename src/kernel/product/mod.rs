@@ -67,7 +67,8 @@ pub fn multiply<S: Simd, T: Element>(simd: S, product: &Product<'_, T>, c: &mut 
                 if (1..100).contains(&limit) { percent_non_zero(simd, product.b) } else { 0 };
             if percent >= limit {
                 dense::run(simd, &job);
-            } else if lone || (percent < sparse::SCARCE_PERCENT && !product.transpose_b) {
+            } else if !product.transpose_b && (job.columns <= 2 || percent < sparse::SCARCE_PERCENT)
+            {
                 sparse::run_lone(simd, &job);
             } else {
                 sparse::run(simd, &job);

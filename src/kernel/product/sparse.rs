@@ -14,6 +14,8 @@ use crate::kernel::vector::{Vector, lanes, outlined, read, registers, splat};
 
 const MAX_DEPTH: usize = u64::BITS as usize;
 const USUAL_VECTORS: usize = 8;
+/// Even strips of about the usual height are at most this tall.
+const MAX_VECTORS: usize = 3 * USUAL_VECTORS / 2 - 1;
 
 /// Below this percentage of non-zeros, [`run_lone`] is quicker for any number of columns.
 pub const SCARCE_PERCENT: usize = 8;
@@ -38,21 +40,22 @@ pub fn break_even(vectors: usize, depth: usize, lone: bool) -> usize {
     }
 }
 
-/// Runs `$work` for each strip of the job, with `$row` its first row and `$height` its vectors.
+/// Runs `$work` for each strip of the job, with `$row` its first row and `$height` its vectors. A
+/// job of up to `$tallest` vectors is one strip.
 macro_rules! for_each_strip {
-    ($job:expr, |$row:ident, $height:ident| $work:expr) => {
-        for_each_strip!($job, |$row, $height| $work, 1 2 3 4 5 6 7 8 9 10 11)
+    ($job:expr, $tallest:expr, |$row:ident, $height:ident| $work:expr) => {
+        for_each_strip!($job, $tallest, |$row, $height| $work, 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32)
     };
-    ($job:expr, |$row:ident, $height:ident| $work:expr, $($vectors:literal)*) => {
-        let strips = (($job.vectors + USUAL_VECTORS / 2) / USUAL_VECTORS).max(1);
+    ($job:expr, $tallest:expr, |$row:ident, $height:ident| $work:expr, $($vectors:literal)*) => {
+        let strips = if $job.vectors <= $tallest { 1 } else { ($job.vectors + USUAL_VECTORS / 2) / USUAL_VECTORS };
         for (first, vectors) in even_runs($job.vectors, strips) {
             let $row = first * lanes::<S, T>();
             match vectors {
-                $($vectors => {
+                $($vectors if const { $vectors <= $tallest } => {
                     const $height: usize = $vectors;
                     $work
                 })*
-                _ => unreachable!("strips are under 1.5 times the usual height"),
+                _ => unreachable!("no strip is that tall"),
             }
         }
     };
@@ -62,7 +65,8 @@ macro_rules! for_each_strip {
 /// column, and columns with too few terms to repay loading their sums again. Terms must be adjacent.
 #[inline(always)]
 pub fn run_lone<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
-    for_each_strip!(job, |row, V| outlined(
+    // One strip reads `A` in order, which L2 serves half again as fast as it does jumps.
+    for_each_strip!(job, registers::<S>(), |row, V| outlined(
         simd,
         #[inline(always)]
         move || {
@@ -107,7 +111,7 @@ pub fn run<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
                                 *mask = mask_down_column(simd, job, column);
                             }
                         }
-                        for_each_strip!(job, |row, V| strip::<S, T, V>(
+                        for_each_strip!(job, MAX_VECTORS, |row, V| strip::<S, T, V>(
                             simd, job, row, column, masks
                         ));
                     }
