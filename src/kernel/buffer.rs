@@ -58,6 +58,7 @@ impl<T: Element> Buffer<T> {
     }
 
     /// Makes room for `len` values. The contents are lost if it has to grow.
+    #[inline]
     pub fn reserve(&mut self, len: usize) {
         if self.len() < len {
             *self = Self::zeros(len);

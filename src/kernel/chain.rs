@@ -153,7 +153,7 @@ fn any_stage<S: Simd, T: Element>(simd: S, stage: &Stage<T>, from: &[T], to: &mu
 /// The smallest tile without its set-up, which would take longer than a tiny layer's arithmetic.
 ///
 /// # Safety
-/// The stage must have at most one vector of outputs and 1 to 64 inputs, stored untransposed. `from` must hold its
+/// The stage must have at most one vector of outputs and under 64 inputs, stored untransposed. `from` must hold its
 /// inputs, and `to` a line.
 #[inline(always)]
 unsafe fn one_vector<S: Simd, T: Element>(simd: S, stage: &Stage<T>, from: &[T], to: &mut [T]) {
@@ -162,7 +162,7 @@ unsafe fn one_vector<S: Simd, T: Element>(simd: S, stage: &Stage<T>, from: &[T],
     unsafe {
         let mut sums = read(simd, weights.add(layout.inputs * T::LINE));
         // The compiler would unroll a counted loop, whose set-up takes longer than a few terms.
-        let (mut left, mut input) = (1_u64 << (layout.inputs - 1), from.as_ptr());
+        let (mut left, mut input) = ((1_u64 << layout.inputs) >> 1, from.as_ptr());
         while left != 0 {
             sums = read(simd, weights).mul_add(*input, sums);
             (weights, input, left) = (weights.add(T::LINE), input.add(1), left >> 1);

@@ -6,10 +6,9 @@ use super::element::Element;
 use super::function::{Pair, softplus};
 use super::math;
 use super::panel::{Panel, PanelMut};
-use super::softmax::largest;
 use super::vector::{
-    MAX_LANES, Vector, coarse_product, first_lanes, keep_first, lanes, load, load_partial,
-    outlined, read, reduce_each, splat, starts, store, store_partial, write,
+    MAX_LANES, Vector, coarse_product, first_lanes, lanes, load, load_partial, outlined, read,
+    reduce_each, splat, starts, store, store_partial, write,
 };
 
 /// A built-in loss with its parameters.
@@ -183,19 +182,66 @@ fn element_wise<S: Simd, T: Element>(
     }
 }
 
+#[inline(always)]
+fn cross_entropy<S: Simd, T: Element>(simd: S, smoothing: f64, mut scoring: Scoring<'_, T>) {
+    let Scoring { outputs, targets, losses, gradients } = &mut scoring;
+    let shape = (outputs.rows(), losses.len());
+    assert!(shape.0 > 0 && shape == (outputs.rows(), outputs.columns()));
+    assert!(
+        shape == (targets.rows(), targets.columns())
+            && shape == (gradients.rows(), gradients.columns())
+    );
+    // SAFETY: the shapes agree. The same loops twice, so that a few classes get them without inner ones.
+    unsafe {
+        if shape.0 <= lanes::<S, T>() {
+            cross_entropy_in(simd, smoothing, &mut scoring, 1)
+        } else {
+            cross_entropy_in(simd, smoothing, &mut scoring, shape.0.div_ceil(lanes::<S, T>()))
+        }
+    }
+}
+
 /// Takes as many samples at a time as there are lanes, so that each sum over lanes, logarithm and
 /// division serves them all.
+///
+/// # Safety
+/// Each panel must have a column for each loss, with the same rows in `vectors` vectors.
 #[inline(always)]
-fn cross_entropy<S: Simd, T: Element>(simd: S, smoothing: f64, scoring: Scoring<'_, T>) {
-    let Scoring { outputs, targets, losses, mut gradients } = scoring;
+unsafe fn cross_entropy_in<S: Simd, T: Element>(
+    simd: S,
+    smoothing: f64,
+    Scoring { outputs, targets, losses, gradients }: &mut Scoring<'_, T>,
+    vectors: usize,
+) {
     let (rows, zero, width) = (outputs.rows(), splat(simd, T::ZERO), lanes::<S, T>());
     let (kept, spread) = (T::of(1.0 - smoothing), T::of(smoothing / rows as f64));
+    let (outputs, targets, stride, gradients) =
+        (*outputs, *targets, gradients.stride(), gradients.as_mut_ptr());
+    macro_rules! each_vector {
+        ($column:expr, |$real:ident, $logit:pat_param, $target:pat_param, $gradient:pat_param| $body:expr) => {
+            for vector in 0..vectors {
+                let at = vector * width;
+                let $real = first_lanes::<S, T>(simd, rows - at);
+                // SAFETY: the caller's promise.
+                unsafe {
+                    let $logit = read(simd, outputs.as_ptr().add($column * outputs.stride() + at));
+                    let $target = read(simd, targets.as_ptr().add($column * targets.stride() + at))
+                        .mul_add(kept, spread);
+                    let $gradient = gradients.add($column * stride + at);
+                    $body
+                }
+            }
+        };
+    }
     // For each sample: the largest logit, and sums of its exponentials, targets and their products.
-    let [mut tops, mut others, mut masses, mut overlaps] = [[zero; MAX_LANES]; 4];
+    let [mut tops, mut others, mut ties, mut masses, mut overlaps] = [[zero; MAX_LANES]; 5];
     for (group, losses) in losses.chunks_mut(width).enumerate() {
         let first = group * width;
         for lane in 0..losses.len() {
-            tops[lane] = largest(simd, outputs.padded_column(first + lane), rows);
+            let mut top = splat(simd, -T::INFINITY);
+            each_vector!((first + lane), |real, logit, _, _| top =
+                real.select(top.max(logit), top));
+            tops[lane] = top;
         }
         let tops = reduce_each::<S, T>(
             tops,
@@ -204,26 +250,20 @@ fn cross_entropy<S: Simd, T: Element>(simd: S, smoothing: f64, scoring: Scoring<
             |a, b| a.max(b),
         )[0];
         // The largest exponential is exactly one. Summing the others apart keeps the digits of a small loss.
-        let mut ties = zero;
         for lane in 0..losses.len() {
-            let (logits, targets) =
-                (outputs.padded_column(first + lane), targets.padded_column(first + lane));
-            let (exponentials, [mut other, mut mass, mut overlap], mut ones) =
-                (gradients.padded_column(first + lane), [zero; 3], 0);
-            for at in starts::<S, T>(rows) {
-                let real = first_lanes::<S, T>(simd, rows - at);
-                let shifted = real.select(load(simd, logits, at) - tops[lane], zero);
+            let [mut other, mut tie, mut mass, mut overlap] = [zero; 4];
+            each_vector!((first + lane), |real, logit, target, gradient| {
+                let (shifted, target) =
+                    (real.select(logit - tops[lane], zero), real.select(target, zero));
                 let e = real.select(math::exp::<S, T>(shifted), zero);
-                let target = real.select(load(simd, targets, at).mul_add(kept, spread), zero);
-                other += e.simd_ne(T::ONE).select(e, zero);
-                ones += e.simd_eq(T::ONE).to_bitmask().count_ones();
+                let is_top = e.simd_eq(T::ONE);
+                (other, tie) = (is_top.select(other, other + e), is_top.select(tie + e, tie));
                 (mass, overlap) = (mass + target, target.mul_add(shifted, overlap));
-                store::<S, T>(e, exponentials, at);
-            }
-            (others[lane], masses[lane], overlaps[lane], ties[lane]) =
-                (other, mass, overlap, T::of(f64::from(ones) - 1.0));
+                write::<S, T>(e, gradient);
+            });
+            (others[lane], ties[lane], masses[lane], overlaps[lane]) = (other, tie, mass, overlap);
         }
-        let excess = add_each::<S, T>(others) + ties;
+        let excess = add_each::<S, T>(others) + (add_each::<S, T>(ties) - T::ONE);
         let (total, mass, weights) =
             (excess + T::ONE, add_each::<S, T>(masses), load_partial(simd, losses));
         let inverse = total.recip();
@@ -231,13 +271,10 @@ fn cross_entropy<S: Simd, T: Element>(simd: S, smoothing: f64, scoring: Scoring<
         let loss = mass.mul_sub(ln_total, add_each::<S, T>(overlaps)) * weights;
         let to_probability = inverse * mass;
         for (lane, &weight) in losses.iter().enumerate() {
-            let (targets, gradients) =
-                (targets.padded_column(first + lane), gradients.padded_column(first + lane));
-            for at in starts::<S, T>(rows) {
-                let slope = load(simd, gradients, at)
-                    .mul_sub(to_probability[lane], load(simd, targets, at).mul_add(kept, spread));
-                store::<S, T>(weigh(keep_first::<S, T>(slope, rows - at), weight), gradients, at);
-            }
+            each_vector!((first + lane), |real, _, target, gradient| {
+                let slope = read(simd, gradient).mul_sub(to_probability[lane], target);
+                write::<S, T>(weigh(real.select(slope, zero), weight), gradient);
+            });
         }
         store_partial::<S, T>(weights.simd_ne(zero).select(loss, zero), losses);
     }

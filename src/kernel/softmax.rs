@@ -5,17 +5,7 @@ use fearless_simd::prelude::*;
 use super::element::Element;
 use super::math;
 use super::panel::{Panel, PanelMut};
-use super::vector::{Vector, first_lanes, keep_first, load, splat, starts, store};
-
-/// The largest of the first `rows` values, lane by lane.
-#[inline(always)]
-pub fn largest<S: Simd, T: Element>(simd: S, column: &[T], rows: usize) -> Vector<S, T> {
-    let mut top = splat(simd, -T::INFINITY);
-    for at in starts::<S, T>(rows) {
-        top = first_lanes::<S, T>(simd, rows - at).select(top.max(load(simd, column, at)), top);
-    }
-    top
-}
+use super::vector::{first_lanes, keep_first, load, splat, starts, store};
 
 /// Replaces each column by its softmax, or by the logarithm of that.
 #[inline(always)]
@@ -23,7 +13,11 @@ pub fn softmax<S: Simd, T: Element>(simd: S, log: bool, mut values: PanelMut<'_,
     let rows = values.rows();
     for column in 0..values.columns() {
         let column = values.padded_column(column);
-        let top = largest(simd, column, rows).reduce_max();
+        let mut top = splat(simd, -T::INFINITY);
+        for at in starts::<S, T>(rows) {
+            top = first_lanes::<S, T>(simd, rows - at).select(top.max(load(simd, column, at)), top);
+        }
+        let top = top.reduce_max();
         let mut total = splat(simd, T::ZERO);
         for at in starts::<S, T>(rows) {
             let shifted = load(simd, column, at) - top;

@@ -336,6 +336,7 @@ impl<T: Float> Block<T> {
 }
 
 /// What multiplies a gradient on its way back through the activation of `layer`.
+#[inline(always)]
 fn through_activation<'a, T: Float>(
     layer: Option<&Layer<T>>,
     activations: Panel<'a, T>,

@@ -27,6 +27,7 @@ pub(crate) struct Objective<'a> {
 }
 
 impl<'a> Objective<'a> {
+    #[inline]
     pub fn new<T: Float>(loss: &'a dyn Loss, network: &Network<T>) -> Result<Self> {
         let (formula, reads, outputs) = (loss.formula(), loss.reads(), network.outputs());
         formula.map(check_parameters).transpose()?;

@@ -8,6 +8,7 @@ use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::kernel::dispatch::Kernel;
 use crate::kernel::element::stride_for;
+use crate::kernel::function::Function;
 use crate::kernel::panel::{Panel, PanelMut};
 use crate::network::{Layer, Network};
 
@@ -53,6 +54,7 @@ impl<T: Float> Transposed<T> {
     }
 
     /// The weights of `layer`, inputs by outputs, unless the batch is too short to have them.
+    #[inline]
     pub fn get<'a>(&'a self, index: usize, layer: &'a Layer<T>) -> Option<Panel<'a, T>> {
         if layer.layout().transposed {
             return Some(layer.parameters().panel());
@@ -62,7 +64,10 @@ impl<T: Float> Transposed<T> {
     }
 }
 
-/// Shorter batches use dot products, which take three more operations for each input and sample.
+/// Shorter batches use dot products, which take three more operations for each input and sample,
+/// and cannot skip the zeros among the deltas of ReLU.
+#[inline]
 fn repays<T: Float>(layer: &Layer<T>, batch_len: usize) -> bool {
-    !layer.layout().transposed && batch_len > (2 * layer.outputs().div_ceil(T::LINE)).min(12)
+    let longest = if layer.activation().function() == Some(Function::Relu) { 12 } else { 48 };
+    !layer.layout().transposed && batch_len > (2 * layer.outputs().div_ceil(T::LINE)).min(longest)
 }
