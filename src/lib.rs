@@ -46,6 +46,8 @@ mod network;
 pub mod optim;
 #[cfg(feature = "alloc")]
 mod pass;
+#[cfg(feature = "std")]
+mod precompiled;
 #[cfg(feature = "alloc")]
 mod solver;
 #[cfg(feature = "table")]
@@ -65,6 +67,10 @@ with_alloc! {
     pub use pass::{GradientCheck, LayerTrace, Location, Predictor, Trace, check_gradients};
     pub use train::{Checkpoint, Epoch, Fold, Method, Report, Selection, Stop, Trainer};
 }
+
+#[cfg(feature = "std")]
+#[doc(hidden)]
+pub use precompiled::precompiled;
 
 /// The names that most programs need: `use perceptra::prelude::*;`.
 #[cfg(feature = "alloc")]

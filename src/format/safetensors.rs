@@ -17,6 +17,7 @@ use super::tensor::{Precision, read_weights};
 use crate::activation::AnyActivation;
 use crate::error::{Error, FileError, Result};
 use crate::float::Float;
+use crate::kernel::buffer::Arena;
 use crate::network::Layer;
 
 /// Room for an `f64` checkpoint of the largest network that the builder allows.
@@ -91,6 +92,7 @@ pub struct Tensors<'a> {
     source: &'a Source<'a>,
     data_start: u64,
     left: BTreeSet<String>,
+    arena: Arena,
 }
 
 impl<'a> Tensors<'a> {
@@ -106,6 +108,7 @@ impl<'a> Tensors<'a> {
             header,
             source,
             data_start: end as u64,
+            arena: Arena::for_bytes(found),
         })
     }
 
@@ -185,7 +188,7 @@ impl<'a> Tensors<'a> {
             }
             .into());
         };
-        let mut layer = Layer::zeros(inputs, outputs, self.has(&bias), activation)?;
+        let mut layer = Layer::zeros_in(&self.arena, inputs, outputs, self.has(&bias), activation)?;
         read_weights(layer.parameters_mut(), (self.source, bytes.start, precision), true)?;
         layer.check_weights()?;
         if self.has(&bias) {

@@ -98,18 +98,9 @@ pub(crate) fn read_weights<T: Float>(
         for (row, bytes) in bytes.chunks(row_len * precision.size()).enumerate() {
             precision.decode_into(bytes, decoded.column(row));
         }
-        if in_order {
-            continue;
-        }
-        let (decoded, target) = (band.panel(row_len, count), &mut values[first..]);
-        if target.len() >= row_len * stride {
-            T::kernel().transpose(decoded, PanelMut::new(target, count, row_len, stride));
-        } else {
-            // A panel that starts this far into a narrow layer would end past it.
-            for row in 0..count {
-                let places = target[row..].iter_mut().step_by(stride);
-                places.zip(decoded.column(row)).for_each(|(place, value)| *place = *value);
-            }
+        if !in_order {
+            let target = PanelMut::new(&mut values[first..], count, row_len, stride);
+            T::kernel().transpose(band.panel(row_len, count), target);
         }
     }
     Ok(())

@@ -38,6 +38,8 @@ pub mod crew;
 #[cfg(feature = "alloc")]
 pub mod dispatch;
 #[cfg(feature = "alloc")]
+mod pages;
+#[cfg(feature = "alloc")]
 pub mod parameters;
 #[cfg(feature = "alloc")]
 pub mod stage;

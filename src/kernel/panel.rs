@@ -27,9 +27,12 @@ pub struct PanelMut<'a, T> {
 
 #[inline(always)]
 fn check<T: Element>(len: usize, rows: usize, columns: usize, stride: usize) {
-    assert!(
-        rows <= stride && stride.is_multiple_of(T::LINE) && stride.saturating_mul(columns) <= len
-    );
+    assert!(rows <= stride && stride.is_multiple_of(T::LINE));
+    // The last column needs no room after its padding.
+    let end = columns
+        .checked_sub(1)
+        .map(|last| last.saturating_mul(stride).saturating_add(padded::<T>(rows)));
+    assert!(end.unwrap_or(0) <= len);
 }
 
 impl<'a, T: Element> Panel<'a, T> {

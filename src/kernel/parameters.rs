@@ -7,7 +7,7 @@ use core::ops::Range;
 
 use nalgebra::{DMatrixView, DMatrixViewMut, DVectorView, Dyn, Scalar};
 
-use super::buffer::Buffer;
+use super::buffer::{Arena, Buffer};
 use super::element::{Element, padded, stride_for};
 use super::panel::Panel;
 
@@ -138,6 +138,10 @@ pub struct Parameters<T: Element> {
 impl<T: Element> Parameters<T> {
     /// `layout` must have been made for `T`.
     pub fn zeros(layout: Layout) -> Self {
+        Self::zeros_in(&Arena::default(), layout)
+    }
+
+    pub fn zeros_in(arena: &Arena, layout: Layout) -> Self {
         assert!(
             layout
                 == Layout::new::<T>(
@@ -147,7 +151,7 @@ impl<T: Element> Parameters<T> {
                     layout.has_norm
                 )
         );
-        Self { layout, values: Buffer::lasting(layout.len()) }
+        Self { layout, values: arena.zeros(layout.len()) }
     }
 
     #[inline(always)]

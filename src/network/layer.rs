@@ -7,6 +7,7 @@ use nalgebra::{DMatrixView, DVectorView, Dim, Dyn, Matrix, RawStorage, Vector};
 use crate::activation::AnyActivation;
 use crate::error::{Allowed, Error, Result, check_finite, check_length};
 use crate::float::Float;
+use crate::kernel::buffer::Arena;
 use crate::kernel::parameters::{Layout, Parameters, Part};
 use crate::kernel::stage::Stage;
 
@@ -201,11 +202,22 @@ impl<T: Float> Layer<T> {
         has_bias: bool,
         activation: AnyActivation,
     ) -> Result<Self> {
+        Self::zeros_in(&Arena::default(), inputs, outputs, has_bias, activation)
+    }
+
+    pub(crate) fn zeros_in(
+        arena: &Arena,
+        inputs: usize,
+        outputs: usize,
+        has_bias: bool,
+        activation: AnyActivation,
+    ) -> Result<Self> {
         if inputs == 0 || outputs == 0 {
             return Err(Error::ZeroWidth { inputs, outputs });
         }
         activation.check()?;
-        let parameters = Parameters::zeros(Layout::new::<T>(inputs, outputs, has_bias, false));
+        let parameters =
+            Parameters::zeros_in(arena, Layout::new::<T>(inputs, outputs, has_bias, false));
         let stage = Stage { parameters, epsilon: 0.0, response: activation.response().clone() };
         Ok(Self { stage, activation, dropout: 0.0 })
     }

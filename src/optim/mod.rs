@@ -3,15 +3,20 @@
 //! The built-ins follow PyTorch's update rules, and each is one vectorised sweep.
 
 mod built_in;
+mod check;
 mod schedule;
 mod sweep;
 
 pub use built_in::{Adam, AdamW, RmsProp, Sgd};
+pub(crate) use check::check_settings;
 pub(crate) use schedule::Plateau;
 pub use schedule::{Progress, Schedule};
-pub(crate) use sweep::{MAX_SLOTS, Sweep, check_settings};
+pub(crate) use sweep::Sweep;
 
 use crate::kernel::update::Rule;
+
+/// The most values of state for each parameter.
+pub(crate) const MAX_SLOTS: usize = 16;
 
 /// Which update is being made.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,39 +2,11 @@
 
 use core::ops::Range;
 
-use super::{Optimizer, Step};
-use crate::error::{Allowed, Error, Result};
+use super::{MAX_SLOTS, Optimizer, Step};
 use crate::float::Float;
 use crate::kernel::dispatch::Kernel;
 use crate::kernel::parameters::Layout;
 use crate::kernel::update::{Columns, Rule, Run, Terms, state_index};
-
-pub const MAX_SLOTS: usize = 16;
-
-pub(crate) fn check_settings(optimizer: &dyn Optimizer) -> Result<()> {
-    Allowed::NonNegative.check("the learning rate", optimizer.rate())?;
-    Allowed::NonNegative.check("the weight decay", optimizer.decay())?;
-    match optimizer.rule(1) {
-        Some(Rule::Descent) => Ok(()),
-        Some(Rule::Momentum { momentum, .. }) => Allowed::BelowOne.check("the momentum", momentum),
-        Some(Rule::Adam { betas, epsilon, .. }) => {
-            betas
-                .into_iter()
-                .try_for_each(|beta| Allowed::BelowOne.check("each of Adam's betas", beta))?;
-            Allowed::Positive.check("Adam's epsilon", epsilon)
-        }
-        Some(Rule::RmsProp { alpha, epsilon }) => {
-            Allowed::BelowOne.check("RMSprop's alpha", alpha)?;
-            Allowed::Positive.check("RMSprop's epsilon", epsilon)
-        }
-        None if optimizer.slots() > MAX_SLOTS => Err(Error::TooLarge {
-            what: "optimiser slots",
-            size: optimizer.slots() as u64,
-            limit: MAX_SLOTS as u64,
-        }),
-        None => Ok(()),
-    }
-}
 
 /// An optimiser with its constants for one step.
 pub(crate) struct Sweep<'a, T: Float> {

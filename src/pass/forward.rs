@@ -56,7 +56,8 @@ impl<T: Float> Network<T> {
         Ok(())
     }
 
-    pub(super) fn predict(&self, kernel: Kernel<T>, inputs: View<'_, T>, outputs: &mut [T]) {
+    #[inline(never)]
+    pub(crate) fn predict(&self, kernel: Kernel<T>, inputs: View<'_, T>, outputs: &mut [T]) {
         if let Some(input) = inputs.as_slice().filter(|_| inputs.columns() == 1) {
             let scales = (self.input_scaling().is_some() || self.output_scaling().is_some())
                 .then(|| self.scales());
@@ -72,10 +73,8 @@ impl<T: Float> Network<T> {
         }
         let Plan { threads, block_len, .. } = Plan::forward::<T>(self.layouts(), inputs.columns());
         let (scales, len) = (self.scales(), scratch_len::<T>(self.layouts(), block_len));
-        let blocks = outputs.chunks_mut(block_len * self.outputs()).enumerate();
-        threads::for_each(blocks, &mut vec![(); threads], |(block, outputs), ()| {
-            let inputs = inputs
-                .column_range(block * block_len..inputs.columns().min((block + 1) * block_len));
+        let blocks = blocks(inputs, outputs, self.outputs(), block_len);
+        threads::for_each(blocks, &mut vec![(); threads], |(inputs, outputs), ()| {
             let stages = self.layers().iter().map(Layer::stage);
             with_scratch(len, |scratch| {
                 predict_block(kernel, stages, &scales, inputs, outputs, scratch)
@@ -116,6 +115,19 @@ pub(super) fn flat_batch<'a, T: Float>(
     let samples = if inputs.len() == width { 1 } else { divide("inputs", inputs.len(), width)? };
     check_length("the output slice", samples.saturating_mul(results), outputs.len())?;
     Ok(View::of_slice(inputs, width, samples))
+}
+
+/// Cuts samples, and the room for their results of `width` values, into blocks of `len`.
+#[inline]
+pub(super) fn blocks<'a, T: Float>(
+    inputs: View<'a, T>,
+    outputs: &'a mut [T],
+    width: usize,
+    len: usize,
+) -> impl DoubleEndedIterator<Item = (View<'a, T>, &'a mut [T])> {
+    outputs.chunks_mut(len * width).enumerate().map(move |(block, outputs)| {
+        (inputs.column_range(block * len..inputs.columns().min((block + 1) * len)), outputs)
+    })
 }
 
 /// The scratch that [`predict_block`] needs for `samples` samples.

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use super::forward::{flat_batch, predict_block, scratch_len};
+use super::forward::{blocks, flat_batch, predict_block, scratch_len};
 use super::plan::longest_block;
 use crate::activation::AnyActivation;
 use crate::error::{Error, Result};
@@ -102,9 +102,7 @@ impl<T: Float> Predictor<T> {
         let scales = self.scalings.each_ref().map(|scaling| scaling.as_ref().map(Scaling::scale));
         let block_len =
             view.columns().div_ceil(view.columns().div_ceil(self.block_len).max(1)).max(1);
-        for (block, outputs) in outputs.chunks_mut(block_len * self.outputs).enumerate() {
-            let inputs =
-                view.column_range(block * block_len..view.columns().min((block + 1) * block_len));
+        for (inputs, outputs) in blocks(view, outputs, self.outputs, block_len) {
             predict_block(
                 self.kernel,
                 self.chain.stages().iter(),

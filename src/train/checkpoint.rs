@@ -8,6 +8,7 @@ use super::report::Epoch;
 use super::run::Run;
 use crate::error::{Error, Result};
 use crate::float::Float;
+use crate::loss::Loss;
 use crate::network::{Network, check_same_layouts};
 
 /// A run at one moment: the network, the optimiser's state, the seed, the schedule's progress and
@@ -108,7 +109,7 @@ impl<'a, T: Float> Trainer<'a, T> {
 
     pub(super) fn recipe(&self) -> Recipe {
         Recipe {
-            loss: self.loss.name().into(),
+            loss: self.loss.as_deref().map_or("none", Loss::name).into(),
             optimizer: self.engine.name().into(),
             slots: self.engine.slots(),
             schedule: format!("{:?}", self.settings.schedule),

@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 use super::prepare::is_classification;
 use super::run::Stream;
 use super::score::{Scorer, Task, check_examples};
-use super::{Report, Trainer};
+use super::{Report, Trainer, required};
 use crate::activation::Identity;
 use crate::derivative::{Examples, TrainingData};
 use crate::error::Result;
@@ -57,8 +57,7 @@ impl<T: Float> Trainer<'_, T> {
         data: &impl TrainingData<T>,
         folds: usize,
     ) -> Result<Vec<Fold<T>>> {
-        self.check_loss()?;
-        let objective = Objective::new(&*self.loss, network)?;
+        let objective = Objective::new(required(self.loss.as_deref())?, network)?;
         let examples = data.examples();
         let data = examples.data;
         check_examples(&objective, network, examples)?;
@@ -74,7 +73,7 @@ impl<T: Float> Trainer<'_, T> {
                 let mut network = network.clone();
                 let report = self.fit(&mut network, &Examples { data: &rest, ..examples })?;
                 let scored = in_units_of(&whole, &network)?;
-                let objective = Objective::new(&*self.loss, &scored)?;
+                let objective = Objective::new(required(self.loss.as_deref())?, &scored)?;
                 let task = Task::new(objective, Examples { data: &fold, ..examples })?;
                 let loss = Scorer::new().loss(&scored, &task, EVALUATION_PART)?;
                 Ok(Fold { network, report, held_out: fold.indices().collect(), loss })

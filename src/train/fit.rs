@@ -6,7 +6,7 @@ use super::prepare::{self, is_classification};
 use super::report::{Epoch, Report, Stop};
 use super::run::{Batching, Run, Stream};
 use super::score::{Task, check_examples};
-use super::{Trainer, Validation};
+use super::{Trainer, Validation, required};
 use crate::derivative::{Examples, TrainingData};
 use crate::error::{Allowed, Error, Result};
 use crate::float::Float;
@@ -60,13 +60,13 @@ impl<T: Float> Trainer<'_, T> {
         self.run = (!matches!(outcome, Err(Error::Diverged { .. }))).then_some(run);
     }
 
-    fn advance(
+    #[inline(never)]
+    pub(crate) fn advance(
         &mut self,
         run: &mut Run<T>,
         network: &mut Network<T>,
         examples: Examples<'_, T>,
     ) -> Result<Report> {
-        self.check_loss()?;
         Allowed::Positive.check(
             "the epochs between checkpoints",
             self.keeper.as_ref().map_or(1, |keeper| keeper.0) as f64,
@@ -92,7 +92,7 @@ impl<T: Float> Trainer<'_, T> {
         let recipe = self.recipe();
         let Self { loss, engine, settings, callbacks, keeper, .. } = self;
         let out_of_time = settings.start_clock();
-        let objective = Objective::new(&**loss, network)?;
+        let objective = Objective::new(required(loss.as_deref())?, network)?;
         engine.check_use(settings, run, network, &objective)?;
         check_examples(&objective, network, examples)?;
         let data = examples.data;

@@ -8,7 +8,6 @@ mod frozen;
 mod full_batch;
 mod method;
 mod mini_batch;
-mod no_loss;
 mod prepare;
 mod problem;
 #[cfg(feature = "progress")]
@@ -34,18 +33,27 @@ pub(crate) use {
 };
 
 use crate::derivative::TrainingData;
+use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::loss::Loss;
 use crate::network::Network;
-use crate::optim::Schedule;
+use crate::optim::{Optimizer, Schedule};
 use frozen::Freeze;
 use method::Engine;
 pub(crate) use run::Run;
 use settings::{ClassWeights, Settings, Validation};
 
+/// The loss of a trainer that has been given data.
+fn required(loss: Option<&dyn Loss>) -> Result<&dyn Loss> {
+    loss.ok_or_else(|| Error::Incompatible {
+        what: "a trainer without a loss".into(),
+        with: "data: give it a loss, or give `apply` the gradients",
+    })
+}
+
 type Callback<'a, T> = Box<dyn FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + Send + 'a>;
 
-/// Trains networks with a loss and a [`Method`], such as an [`Optimizer`](crate::Optimizer).
+/// Trains networks with a loss and a [`Method`], such as an [`Optimizer`].
 ///
 /// Setters chain and never fail: [`fit`](Self::fit) checks everything before it changes the
 /// network. With the same seed, a run gives the same bits at any number of threads.
@@ -79,8 +87,7 @@ type Callback<'a, T> = Box<dyn FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + S
 /// ```
 #[must_use]
 pub struct Trainer<'a, T: Float = f32> {
-    loss: Box<dyn Loss + 'a>,
-    has_loss: bool,
+    loss: Option<Box<dyn Loss + 'a>>,
     engine: Engine<'a, T>,
     settings: Settings<'a, T>,
     callbacks: Vec<Callback<'a, T>>,
@@ -92,10 +99,28 @@ pub struct Trainer<'a, T: Float = f32> {
 impl<'a, T: Float> Trainer<'a, T> {
     /// A trainer with the default settings.
     pub fn new(loss: impl Loss + 'a, method: impl Method<'a>) -> Self {
+        Self::with(Some(Box::new(loss)), Engine::new(method))
+    }
+
+    /// A trainer for [`apply`](Self::apply) alone. The calls that take data refuse it.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let mut network = Network::new([Layer::without_bias(dmatrix![1.0], Identity)?])?;
+    /// let gradients = network.backward_from(&[2.0], &[3.0])?;
+    /// Trainer::without_loss(Sgd::new(0.5)).apply(&mut network, &gradients)?;
+    /// assert_eq!(network.parameters(), dvector![-2.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn without_loss(optimizer: impl Optimizer + 'a) -> Self {
+        Self::with(None, Engine::new(optimizer))
+    }
+
+    fn with(loss: Option<Box<dyn Loss + 'a>>, engine: Engine<'a, T>) -> Self {
         Self {
-            loss: Box::new(loss),
-            has_loss: true,
-            engine: Engine::new(method),
+            loss,
+            engine,
             settings: Settings::default(),
             callbacks: Vec::new(),
             keeper: None,
@@ -256,7 +281,9 @@ impl<'a, T: Float> Trainer<'a, T> {
 impl<T: Float> fmt::Debug for Trainer<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut fields = f.debug_struct("Trainer");
-        fields.field("loss", &self.loss.name()).field("method", &self.engine.name());
+        fields
+            .field("loss", &self.loss.as_deref().map(Loss::name))
+            .field("method", &self.engine.name());
         fields.field("settings", &self.settings).finish_non_exhaustive()
     }
 }

@@ -4,8 +4,8 @@ use super::descent::{Context, Descent};
 use super::method::Engine;
 use super::run::Run;
 use super::score::{Task, check_examples};
-use super::{ClassWeights, Trainer, Validation, prepare};
-use crate::derivative::TrainingData;
+use super::{ClassWeights, Trainer, Validation, prepare, required};
+use crate::derivative::{Examples, TrainingData};
 use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::loss::Loss;
@@ -40,11 +40,18 @@ impl<T: Float> Trainer<'_, T> {
     /// [method](crate::Method) takes no single steps. After [`Error::Diverged`], the next step
     /// starts a new run, since the optimiser's state may have overflowed.
     pub fn step(&mut self, network: &mut Network<T>, batch: &impl TrainingData<T>) -> Result<f64> {
-        self.check_loss()?;
-        let examples = batch.examples();
+        self.step_on(network, batch.examples())
+    }
+
+    #[inline(never)]
+    pub(crate) fn step_on(
+        &mut self,
+        network: &mut Network<T>,
+        examples: Examples<'_, T>,
+    ) -> Result<f64> {
         self.in_run(network, |loss, descent, context, network| {
             let (batch, settings) = (Batch::all(examples.data), context.settings);
-            let objective = Objective::new(loss, network)?;
+            let objective = Objective::new(required(loss)?, network)?;
             check_examples(&objective, network, examples)?;
             let class_weights =
                 prepare::class_weights(&settings.class_weights, &objective, batch.data)?;
@@ -68,7 +75,7 @@ impl<T: Float> Trainer<'_, T> {
     }
 
     /// Takes one step along `gradients`, with this trainer's optimiser, schedule, penalties,
-    /// clipping and frozen parameters. Its loss is not used.
+    /// clipping and frozen parameters. It needs [no loss](Self::without_loss).
     ///
     /// The gradients may come from [`Network::backward`] or [`Network::backward_from`], and may
     /// be [accumulated](Gradients::accumulate) over several batches first.
@@ -76,6 +83,7 @@ impl<T: Float> Trainer<'_, T> {
     /// # Errors
     /// The gradients are for a network of another shape, they are not finite
     /// ([`Error::Diverged`]), or as for [`step`](Self::step).
+    #[inline(never)]
     pub fn apply(&mut self, network: &mut Network<T>, gradients: &Gradients<T>) -> Result<()> {
         check_same_layouts(network.layouts(), gradients.layouts())?;
         if self.settings.schedule.needs_losses() {
@@ -95,7 +103,7 @@ impl<T: Float> Trainer<'_, T> {
         &mut self,
         network: &mut Network<T>,
         step: impl FnOnce(
-            &dyn Loss,
+            Option<&dyn Loss>,
             &mut Descent<'_, T>,
             &mut Context<'_, T>,
             &mut Network<T>,
@@ -108,7 +116,7 @@ impl<T: Float> Trainer<'_, T> {
             unreachable!("a run was just opened")
         };
         let outcome = step(
-            &**loss,
+            loss.as_deref(),
             descent,
             &mut Context { settings, run, steps: settings.epochs() as u64 },
             network,

@@ -3,6 +3,7 @@
 use core::cell::Cell;
 
 use crate::error::{Error, Result};
+use crate::kernel::buffer::Arena;
 
 /// Protocol buffers end here. External data is not counted.
 pub const MODEL_BYTES: u64 = i32::MAX as u64;
@@ -29,12 +30,14 @@ pub fn check(what: &'static str, size: u64, limit: u64) -> Result<()> {
 pub struct Budget {
     spent: Cell<u64>,
     limit: u64,
+    /// Where the layers go.
+    pub arena: Arena,
 }
 
 impl Budget {
     pub fn for_bytes(bytes: u64) -> Self {
         let limit = bytes.saturating_mul(VALUES_PER_BYTE).saturating_add(FREE_VALUES);
-        Self { spent: Cell::new(0), limit }
+        Self { spent: Cell::new(0), limit, arena: Arena::for_bytes(bytes) }
     }
 
     /// To be called before the values are allocated.

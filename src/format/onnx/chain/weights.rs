@@ -5,7 +5,7 @@ use std::vec::Vec;
 use nalgebra::DVector;
 
 use crate::activation::AnyActivation;
-use crate::error::{Result, check_finite};
+use crate::error::Result;
 use crate::float::Float;
 use crate::format::onnx::limits::Budget;
 use crate::format::onnx::row::Affine;
@@ -36,7 +36,13 @@ pub fn layer<T: Float>(
         budget.spend(Layout::new::<T>(inputs, outputs, true, true).len() - inputs * outputs)
     };
     reserve(dense.inputs, dense.outputs)?;
-    let mut layer = Layer::<T>::zeros(dense.inputs, dense.outputs, has_bias, activation.clone())?;
+    let mut layer = Layer::<T>::zeros_in(
+        &budget.arena,
+        dense.inputs,
+        dense.outputs,
+        has_bias,
+        activation.clone(),
+    )?;
     read(dense, layer.parameters_mut())?;
 
     let outputs = kept.as_ref().map_or(dense.outputs, Vec::len);
@@ -67,13 +73,7 @@ pub fn layer<T: Float>(
             }
         }
     }
-    if !T::kernel().all_finite(layer.parameters().values()) {
-        check_finite(
-            "the weights",
-            outputs,
-            layer.weights().iter().map(|weight| weight.as_double()),
-        )?;
-    }
+    layer.check_weights()?;
     if has_bias {
         layer.set_bias(DVector::from_iterator(outputs, bias.into_iter().map(T::of)))?;
     }
