@@ -46,7 +46,7 @@ mod network;
 pub mod optim;
 #[cfg(feature = "alloc")]
 mod pass;
-#[cfg(feature = "std")]
+#[cfg(all(feature = "std", debug_profile))]
 mod precompiled;
 #[cfg(feature = "alloc")]
 mod solver;
@@ -68,7 +68,7 @@ with_alloc! {
     pub use train::{Checkpoint, Epoch, Fold, Method, Report, Selection, Stop, Trainer};
 }
 
-#[cfg(feature = "std")]
+#[cfg(all(feature = "std", debug_profile))]
 #[doc(hidden)]
 pub use precompiled::precompiled;
 

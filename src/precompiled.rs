@@ -3,6 +3,7 @@
 //! A generic function is compiled in the crate that calls it, so in a debug build it would be slow
 //! however the dependencies are built. But rustc reuses a dependency's copy of one that is
 //! `#[inline(never)]`, and naming those here makes the copies. The linker drops what is not used.
+//! A release build goes without, since it would only take longer.
 
 use crate::float::Float;
 use crate::network::Network;

@@ -5,6 +5,7 @@
 
 mod dense;
 mod job;
+mod masks;
 mod sparse;
 
 use fearless_simd::prelude::*;

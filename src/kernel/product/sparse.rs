@@ -1,18 +1,18 @@
 //! The product that skips the zeros of `B`.
 //!
 //! Terms go 64 at a time, so that a column's non-zeros are the set bits of one word and the strip
-//! of `A` stays in L1. Each multiply-add needs its own load, so strips are tall: about eight
-//! vectors, enough to hide the latency of the multiply-add.
+//! of `A` stays in L1. Each multiply-add needs its own load, and each term one more, so strips are
+//! tall: about eight vectors.
 
 use core::ops::Range;
 
 use fearless_simd::prelude::*;
 
+use super::masks::{MAX_DEPTH, mask_down_column, masks_across_columns};
 use super::{Job, even_runs};
 use crate::kernel::element::Element;
 use crate::kernel::vector::{Vector, lanes, outlined, read, registers, splat};
 
-const MAX_DEPTH: usize = u64::BITS as usize;
 const USUAL_VECTORS: usize = 8;
 /// Even strips of about the usual height are at most this tall.
 const MAX_VECTORS: usize = 3 * USUAL_VECTORS / 2 - 1;
@@ -65,7 +65,8 @@ macro_rules! for_each_strip {
 /// column, and columns with too few terms to repay loading their sums again. Terms must be adjacent.
 #[inline(always)]
 pub fn run_lone<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
-    // One strip reads `A` in order, which L2 serves half again as fast as it does jumps.
+    // One strip reads `A` in order, which is worth a few sums on the stack: from L2, several strips
+    // take half as long again.
     for_each_strip!(job, registers::<S>(), |row, V| outlined(
         simd,
         #[inline(always)]
@@ -121,60 +122,6 @@ pub fn run<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
     );
 }
 
-/// Marks the non-zero terms of a column whose terms are adjacent.
-///
-/// # Safety
-/// The column must lie within the job, whose terms start on a line.
-#[inline(always)]
-unsafe fn mask_down_column<S: Simd, T: Element>(simd: S, job: &Job<'_, T>, column: usize) -> u64 {
-    let terms = job.b.wrapping_add(column * job.b_column_step);
-    let mut bits = 0;
-    for vector in 0..MAX_DEPTH / lanes::<S, T>() {
-        let at = vector * lanes::<S, T>();
-        if at < job.depth {
-            // SAFETY: the vector starts within the column, which is padded.
-            bits |= unsafe { read(simd, terms.add(at)) }.simd_ne(T::ZERO).to_bitmask() << at;
-        }
-    }
-    bits & (u64::MAX >> (MAX_DEPTH - job.depth))
-}
-
-/// The same where `B` is transposed: each lane gathers the bits of one column.
-///
-/// # Safety
-/// The columns from `first` on must lie within the job, and start on a line.
-#[inline(always)]
-unsafe fn masks_across_columns<S: Simd, T: Element>(
-    simd: S,
-    job: &Job<'_, T>,
-    first: usize,
-    masks: &mut [u64],
-) {
-    let zero = splat(simd, T::ZERO).to_bits();
-    let one = !zero >> (T::BITS as u32 - 1);
-    for (group, masks) in masks.chunks_mut(lanes::<S, T>()).enumerate() {
-        let columns = job.b.wrapping_add(first + group * lanes::<S, T>());
-        masks.fill(0);
-        for word in (0..job.depth).step_by(T::BITS) {
-            let (mut bits, mut bit) = (zero, one);
-            for term in word..job.depth.min(word + T::BITS) {
-                // SAFETY: the vector starts within the row, which is padded.
-                let values =
-                    unsafe { read(simd, columns.add(term.wrapping_mul(job.b_depth_step))) };
-                let marked = Vector::<S, T>::from_bits(bits | bit);
-                bits = values
-                    .simd_ne(T::ZERO)
-                    .select(marked, Vector::<S, T>::from_bits(bits))
-                    .to_bits();
-                bit += bit;
-            }
-            for (mask, &bits) in masks.iter_mut().zip(Vector::<S, T>::from_bits(bits).as_slice()) {
-                *mask |= bits.raw_bits() << word;
-            }
-        }
-    }
-}
-
 /// # Safety
 /// `V` vectors from `row` on, the columns from `first` on and the marked terms must lie within
 /// the job.
@@ -192,14 +139,14 @@ unsafe fn strip<S: Simd, T: Element, const V: usize>(
         move || {
             // SAFETY: the caller's promise.
             unsafe {
-                // A short strip is bound by its scalar operations, and a constant step saves two a term.
+                let left = first..first + masks.len();
                 if const { is_short(V) } && job.b_depth_step == 1 {
                     let job = &job.with_adjacent_terms();
                     columns::<S, T, V>(
                         simd,
                         job,
                         row,
-                        first..first + masks.len(),
+                        left,
                         #[inline(always)]
                         |column| mask_down_column(simd, job, column),
                     );
@@ -208,7 +155,7 @@ unsafe fn strip<S: Simd, T: Element, const V: usize>(
                         simd,
                         &{ *job },
                         row,
-                        first..first + masks.len(),
+                        left,
                         #[inline(always)]
                         |column| *masks.get_unchecked(column - first),
                     );
@@ -218,7 +165,8 @@ unsafe fn strip<S: Simd, T: Element, const V: usize>(
     );
 }
 
-/// Whether one column has too few sums in flight to hide the latency of the multiply-add.
+/// A short strip is its job's only one, and its scalar operations count. So where terms are adjacent
+/// it gets code for that step, and finds its own masks on the way.
 const fn is_short(vectors: usize) -> bool {
     4 * vectors < 3 * USUAL_VECTORS
 }
@@ -250,7 +198,8 @@ unsafe fn columns<S: Simd, T: Element, const V: usize>(
 /// Columns that a strip takes at once. Their sums hide each other's latency, and the work in flight
 /// hides the mispredicted end of each column's terms.
 const fn side_by_side<S: Simd>(vectors: usize) -> usize {
-    let fitting = (registers::<S>() / 4 + 8) / vectors;
+    let sums = if registers::<S>() == 32 { 16 } else { 12 };
+    let fitting = sums / vectors;
     if fitting > 4 { 4 } else { fitting }
 }
 
