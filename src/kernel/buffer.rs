@@ -2,21 +2,22 @@
 
 use alloc::{sync::Arc, vec, vec::Vec};
 use core::{
-    cell::Cell,
+    cell::{Cell, OnceCell},
     fmt,
+    mem::MaybeUninit,
     ops::{Deref, DerefMut},
     ptr::NonNull,
 };
 
 use super::element::{Element, LINE_BYTES};
-use super::pages::{self, Hint};
+use super::pages::{self, Hint, HugePage};
 use super::panel::{Panel, PanelMut};
 
 /// A slice aligned to a cache line.
 pub struct Buffer<T> {
     /// No other buffer overlaps them.
     values: NonNull<[T]>,
-    _owner: Owner,
+    _owner: Owner<T>,
 }
 
 // SAFETY: a buffer is the only way to its values, as a `Vec` is.
@@ -24,76 +25,68 @@ unsafe impl<T: Send> Send for Buffer<T> {}
 // SAFETY: as above.
 unsafe impl<T: Sync> Sync for Buffer<T> {}
 
-/// Keeps an allocation alive. Its bytes are never accessed through the `Vec`.
+/// Keeps an allocation alive. Its contents are never accessed through the `Vec`.
 #[allow(dead_code, reason = "the fields are only dropped")]
-enum Owner {
-    Alone(Vec<u8>),
-    Shared(Arc<Vec<u8>>),
+enum Owner<T> {
+    Alone(Vec<T>),
+    Shared(Arc<Vec<HugePage>>),
 }
 
-/// `len` zero bytes on a multiple of `alignment`. They lie inside an ordinary allocation, since
-/// allocators serve over-aligned requests on a slow path.
-fn aligned_zeros(len: usize, alignment: usize) -> (NonNull<[u8]>, Vec<u8>) {
-    let mut storage = vec![0; len.saturating_add(alignment - 1)];
-    let skip = storage.as_ptr().addr().wrapping_neg() % alignment;
-    (NonNull::from(&mut storage[skip..skip + len]), storage)
-}
-
-/// Huge pages for the layers of one model, which are too small to fill such a page each. The memory
-/// is freed with the last of its buffers. By default there is none.
+/// Huge pages for the layers of one model, which are too small to fill such a page each. They are
+/// allocated for the first of their buffers and freed with the last. By default there are none.
 #[derive(Default)]
 pub struct Arena {
-    /// With the bytes that are still free.
-    storage: Option<(Arc<Vec<u8>>, Cell<NonNull<[u8]>>)>,
+    pages: usize,
+    storage: OnceCell<(NonNull<u8>, Arc<Vec<HugePage>>)>,
+    used: Cell<usize>,
 }
 
 impl Arena {
-    /// An arena for a model of about `bytes`. Less than one huge page of it is touched in vain.
+    /// An arena for a model of about `bytes`. Large layers do not need it, so it stays small.
     #[cfg(feature = "files")]
     pub fn for_bytes(bytes: u64) -> Self {
-        /// Larger layers fill huge pages of their own.
-        const MOST: u64 = 4 * pages::HUGE as u64;
-        if !pages::HEEDED || bytes < pages::HUGE as u64 / 2 {
-            return Self::default();
-        }
-        let with_padding = bytes.saturating_add(bytes / 8).min(MOST) as usize;
-        let (free, storage) =
-            aligned_zeros(with_padding.next_multiple_of(pages::HUGE), pages::HUGE);
-        // SAFETY: the bytes were just allocated, and no buffer has any of them yet.
-        pages::advise(unsafe { free.as_ref() }, Hint::Huge);
-        Self { storage: Some((Arc::new(storage), Cell::new(free))) }
+        let nearest = (bytes / (pages::HUGE as u64 / 2)).div_ceil(2).min(4);
+        Self { pages: if pages::HEEDED { nearest as usize } else { 0 }, ..Self::default() }
     }
 
-    /// Zeros that are about to be written. If there is no room, they get an allocation of their own.
+    /// Zeros that are about to be written. If they are few or too many, they get their own allocation.
     pub fn zeros<T: Element>(&self, len: usize) -> Buffer<T> {
-        let bytes = len.div_ceil(T::LINE).saturating_mul(LINE_BYTES);
-        let buffer = match &self.storage {
-            Some((storage, free)) if bytes <= free.get().len() => {
-                let (first, left) = (free.get().cast::<u8>(), free.get().len() - bytes);
-                // SAFETY: that many bytes are free.
-                free.set(NonNull::slice_from_raw_parts(unsafe { first.add(bytes) }, left));
-                let values = NonNull::slice_from_raw_parts(first.cast(), len);
-                Buffer { values, _owner: Owner::Shared(Arc::clone(storage)) }
-            }
-            _ => {
-                let buffer = Buffer::zeros(len);
-                pages::advise(&buffer, Hint::Huge);
-                buffer
-            }
+        let (bytes, used) = (len.div_ceil(T::LINE).saturating_mul(LINE_BYTES), self.used.get());
+        if !(pages::GRAIN..=self.pages * pages::HUGE - used).contains(&bytes) {
+            let buffer = Buffer::zeros(len);
+            pages::advise(&buffer, Hint::Huge);
+            pages::advise(&buffer, Hint::Populate);
+            return buffer;
+        }
+        let (first, storage) = self.storage.get_or_init(|| {
+            let mut storage = Vec::with_capacity(self.pages);
+            pages::advise(storage.spare_capacity_mut(), Hint::Huge);
+            (NonNull::from(storage.spare_capacity_mut()).cast(), Arc::new(storage))
+        });
+        self.used.set(used + bytes);
+        // SAFETY: these lines lie within the pages, and are given out once.
+        let values = unsafe {
+            let first = first.add(used).cast::<MaybeUninit<T>>();
+            NonNull::slice_from_raw_parts(first, len).as_mut()
         };
-        pages::advise(&buffer, Hint::Populate);
-        buffer
+        pages::advise(values, Hint::Populate);
+        values.fill(MaybeUninit::new(T::ZERO));
+        let values = NonNull::slice_from_raw_parts(NonNull::from(values).cast(), len);
+        Buffer { values, _owner: Owner::Shared(Arc::clone(storage)) }
     }
 }
 
 impl<T: Element> Buffer<T> {
+    /// It skips to a line inside an ordinary allocation, since allocators serve over-aligned
+    /// requests on a slow path.
     pub fn zeros(len: usize) -> Self {
         if len == 0 {
             return Self::default();
         }
-        let (bytes, storage) = aligned_zeros(len.saturating_mul(size_of::<T>()), LINE_BYTES);
+        let mut storage = vec![T::ZERO; len.saturating_add(T::LINE - 1)];
+        let start = storage.as_ptr().addr().wrapping_neg() % LINE_BYTES / size_of::<T>();
         Self {
-            values: NonNull::slice_from_raw_parts(bytes.cast(), len),
+            values: NonNull::from(&mut storage[start..start + len]),
             _owner: Owner::Alone(storage),
         }
     }
@@ -131,7 +124,7 @@ impl<T> Deref for Buffer<T> {
 
     #[inline(always)]
     fn deref(&self) -> &[T] {
-        // SAFETY: the owner keeps the values alive, and any bits are a valid float.
+        // SAFETY: the owner keeps the values alive, and they were all written.
         unsafe { self.values.as_ref() }
     }
 }
@@ -165,8 +158,8 @@ mod tests {
     #[test]
     fn an_arenas_buffers_are_zeroed_aligned_and_apart_and_outlive_it() {
         let arena = Arena::for_bytes(1 << 20);
-        // The fourth is too long for what is left, and the fifth fits again.
-        let mut buffers = [1, 17, 200_000, 100_000, 5].map(|len| arena.zeros::<f64>(len));
+        // The first is too short for it, the fourth too long for what is left, and the last fills it.
+        let mut buffers = [17, 10_001, 200_000, 100_000, 52_136].map(|len| arena.zeros::<f64>(len));
         drop(arena);
         for (mark, buffer) in (1..).zip(&mut buffers) {
             assert!(buffer.as_ptr().addr().is_multiple_of(LINE_BYTES));

@@ -2,7 +2,12 @@
 //! most of the time of loading a model.
 
 /// The size of a huge page, on the usual CPUs.
-pub const HUGE: usize = 2 << 20;
+pub const HUGE: usize = size_of::<HugePage>();
+/// A multiple of every usual size of a small page.
+pub const GRAIN: usize = 64 << 10;
+
+#[repr(align(0x20_0000))]
+pub struct HugePage(#[allow(dead_code, reason = "it only has a size")] u8);
 
 /// Whether the hints do anything on this target.
 pub const HEEDED: bool = cfg!(all(feature = "std", target_os = "linux"));
@@ -17,10 +22,9 @@ pub enum Hint {
 
 #[cfg(all(feature = "std", target_os = "linux"))]
 pub fn advise<T>(memory: &[T], hint: Hint) {
-    // Each is a multiple of every usual page size.
     let (advice, grain) = match hint {
         Hint::Huge => (libc::MADV_HUGEPAGE, HUGE),
-        Hint::Populate => (libc::MADV_POPULATE_WRITE, 64 << 10),
+        Hint::Populate => (libc::MADV_POPULATE_WRITE, GRAIN),
     };
     let skip = memory.as_ptr().addr().wrapping_neg() % grain;
     let bytes = size_of_val(memory).saturating_sub(skip) / grain * grain;
