@@ -1,6 +1,6 @@
 //! Speed beyond the standard step, on one thread: `cargo bench --bench checks -- [SECTION]...`.
 //!
-//! The sections are `cliffs`, `precision`, `interfaces`, `zeros`, `custom` and `samples`.
+//! The sections are `cliffs`, `precision`, `interfaces`, `zeros`, `custom`, `samples` and `subnormals`.
 
 mod support;
 
@@ -21,6 +21,7 @@ fn main() -> Result<()> {
         ("zeros", zeros),
         ("custom", custom),
         ("samples", samples),
+        ("subnormals", subnormals),
     ];
     for (name, section) in sections
         .into_iter()
@@ -189,6 +190,21 @@ fn samples() -> Result<()> {
         let predict = time_each(&[()], SECONDS, |()| fresh.predict_into(&inputs, &mut outputs))?
             / samples as f64;
         println!("{samples:7} samples: one epoch {fit:.4}, prediction {predict:.4}");
+    }
+    Ok(())
+}
+
+/// Adam's update just after the gradients stop, and when its moments would have become subnormal.
+fn subnormals() -> Result<()> {
+    let mut network = Workload::of("infer 64,64 relu 1").network::<f32>()?;
+    let (zeros, mut ones) = (Gradients::zeros(&network), Gradients::zeros(&network));
+    ones.set_parameters(&vec![1.0; network.parameter_count()])?;
+    let mut trainer = Trainer::without_loss(Adam::default());
+    trainer.apply(&mut network, &ones)?;
+    for first in (0..=3000).step_by(500) {
+        let start = Instant::now();
+        (0..500).try_for_each(|_| trainer.apply(&mut network, &zeros))?;
+        println!("from step {first:4}: {:.3}", start.elapsed().as_secs_f64() * 1e6 / 500.0);
     }
     Ok(())
 }

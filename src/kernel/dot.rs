@@ -9,6 +9,7 @@ use super::element::Element;
 use super::panel::{Panel, PanelMut};
 use super::vector::{
     MAX_LANES, Mask, Vector, first_lanes, lanes, outlined, read, reduce_each, registers, splat,
+    write,
 };
 
 /// The operands, checked once.
@@ -84,7 +85,7 @@ unsafe fn group<S: Simd, T: Element, const R: usize, const C: usize>(
             if let Some(given) = job.bias {
                 bias.copy_from_slice(&given[row..row + R]);
             }
-            let real = ((1 << outputs) - 1) * (u64::MAX / ((1 << R) - 1));
+            let real = ((1 << outputs) - 1) * (((1 << (R * C)) - 1) / ((1 << R) - 1));
             for tile in 0..job.b.columns().div_ceil(C) {
                 let first = (tile * C).min(job.b.columns() - columns);
                 // SAFETY: the outputs and columns are within the job.
@@ -94,6 +95,12 @@ unsafe fn group<S: Simd, T: Element, const R: usize, const C: usize>(
                         Vector::<S, T>::from_fn(simd, |lane| bias[(vector * width + lane) % R]);
                     totals[vector] = Mask::<S, T>::from_bitmask(simd, real >> (vector * width))
                         .select(bias + totals[vector], splat(simd, T::ZERO));
+                }
+                if C == 1 && R < width && row.is_multiple_of(width) {
+                    // A whole vector, which the CPU can hand straight to the next load.
+                    // SAFETY: it starts within the padded column.
+                    unsafe { write::<S, T>(totals[0], job.c.add(first * job.c_step + row)) };
+                    continue;
                 }
                 for j in 0..C {
                     let mut sums = bias;
