@@ -38,10 +38,10 @@ fn run() -> Outcome {
             let by_encoder = encoder.backward_from(&images, by_decoder.inputs())?;
             decoder_trainer.apply(&mut decoder, &by_decoder)?;
             encoder_trainer.apply(&mut encoder, &by_encoder)?;
-            total += loss * batch.len() as f32;
+            total += loss * batch.len() as f64;
         }
         if epoch % 10 == 0 {
-            eprintln!("epoch {epoch}/{EPOCHS}: loss {:.4}", total / order.len() as f32);
+            eprintln!("epoch {epoch}/{EPOCHS}: loss {:.4}", total / order.len() as f64);
         }
     }
 

@@ -124,13 +124,14 @@ fn saturated_probabilities<T: Float>() {
             let (found, gradients) = network
                 .backward(&values(&[logit]), &values::<T>(&[target]), &BinaryCrossEntropy)
                 .unwrap();
-            assert_close([&found, &gradients.inputs()[0]], &[loss, slope]);
+            assert_close([&nalgebra::convert(found), &gradients.inputs()[0]], &[loss, slope]);
         }
     }
     let (loss, gradients) = pass_through::<T>(2, Softmax)
         .backward(&values(&[300.0, -300.0]), &[1], &CrossEntropy)
         .unwrap();
-    assert_close([&loss].into_iter().chain(gradients.inputs()), &[600.0, 1.0, -1.0]);
+    assert_close([&loss], &[600.0]);
+    assert_close(gradients.inputs(), &[1.0, -1.0]);
 }
 
 fn nothing_is_squashed_twice<T: Float>() {
@@ -141,7 +142,7 @@ fn nothing_is_squashed_twice<T: Float>() {
     {
         let from_probabilities =
             network.backward(&logits, &values::<T>(&[1.0, 0.0, 0.0]), &CrossEntropy).unwrap().0;
-        assert_close([&from_probabilities], &[0.000670700286]);
+        assert_close([&nalgebra::convert::<_, T>(from_probabilities)], &[0.000670700286]);
         let epoch = Trainer::new(CrossEntropy, Sgd::new(0.0))
             .validation(&data)
             .epochs(1)

@@ -41,7 +41,7 @@ fn backward<T: Float>() {
     let (loss, gradients) =
         worked_network::<T>().backward(&input, &target, &SumSquaredResiduals).unwrap();
     let [hidden, output] = gradients.layers() else { panic!("two layers") };
-    assert_close([&loss], &[0.9032]);
+    assert_close(&values::<T>(&[loss]), &[0.9032]);
     assert_close(&hidden.weights().transpose(), &[-0.512, -0.768, 2.704, 4.056]);
     assert_close(hidden.bias().unwrap(), &[-0.256, 1.352]);
     assert_close(&output.weights().transpose(), &[0.192, 1.728, 0.328, 2.952, -0.008, -0.072]);
@@ -74,10 +74,8 @@ fn one_descent_step<T: Float>() {
             &network.forward(&input).unwrap(),
             &[1.3311219456, 0.6616459904, -0.8941014144],
         );
-        assert_close(
-            [&network.backward(&input, &target, &SumSquaredResiduals).unwrap().0],
-            &[0.5586316699],
-        );
+        let (loss, _) = network.backward(&input, &target, &SumSquaredResiduals).unwrap();
+        assert_close(&values::<T>(&[loss]), &[0.5586316699]);
     }
 }
 

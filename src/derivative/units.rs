@@ -6,11 +6,7 @@ use crate::network::Network;
 /// How the scaled input `row` changes with the caller's, which is `outer`.
 #[inline]
 pub(super) fn input_factor<T: Float>(network: &Network<T>, row: usize, outer: T) -> T {
-    match network.input_scaling() {
-        Some(scaling) if scaling.clips(row, outer) => T::ZERO,
-        Some(scaling) => T::ONE / scaling.deviation()[row],
-        None => T::ONE,
-    }
+    network.input_scaling().map_or(T::ONE, |scaling| scaling.by_outer_input(row, outer, T::ONE))
 }
 
 /// How the caller's output `row` changes with the last layer's, which is `inner`.

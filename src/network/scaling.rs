@@ -96,6 +96,12 @@ impl<T: Float> Scaling<T> {
         self.limits().is_some_and(|(low, high)| outer < low[index] || outer > high[index])
     }
 
+    /// Turns a derivative by the scaled input `index` into one by the caller's, which is `outer`.
+    #[inline]
+    pub(crate) fn by_outer_input(&self, index: usize, outer: T, by_inner: T) -> T {
+        if self.clips(index, outer) { T::ZERO } else { by_inner / self.deviation()[index] }
+    }
+
     pub(crate) fn scale(&self) -> Scale<'_, T> {
         let limits = self.has_limits.then(|| [self.vector(2), self.vector(3)]);
         Scale { mean: self.vector(0), deviation: self.vector(1), limits }

@@ -10,7 +10,7 @@ use super::objective::{Batch, Objective};
 use super::request::{Depth, Request, Seed};
 use super::workspace::Workspace;
 use crate::data::{Dataset, Samples, Targets};
-use crate::error::{Error, Result};
+use crate::error::{Result, check_shape};
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::loss::Loss;
@@ -43,7 +43,7 @@ impl<T: Float> Network<T> {
         inputs: &(impl Samples<T> + ?Sized),
         targets: &(impl Targets<T> + ?Sized),
         loss: &dyn Loss,
-    ) -> Result<(T, Gradients<T>)> {
+    ) -> Result<(f64, Gradients<T>)> {
         self.backward_in(&mut Workspace::new(T::kernel()), &self.dataset(inputs, targets)?, loss)
     }
 
@@ -61,11 +61,8 @@ impl<T: Float> Network<T> {
     ) -> Result<Gradients<T>> {
         let (inputs, gradient) = (inputs.as_view(), output_gradient.as_view());
         self.check_input_width(inputs.rows())?;
-        let (expected, found) =
-            ((self.outputs(), inputs.columns()), (gradient.rows(), gradient.columns()));
-        if expected != found {
-            return Err(Error::Shape { what: "the output gradient", expected, found });
-        }
+        let found = (gradient.rows(), gradient.columns());
+        check_shape("the output gradient", (self.outputs(), inputs.columns()), found)?;
         let data = Dataset::of_gradients(inputs, gradient)?;
         Ok(self.gradients_in(&mut Workspace::new(T::kernel()), &data, Seed::OutputGradient))
     }
@@ -101,7 +98,7 @@ impl<T: Float> Network<T> {
         workspace: &mut Workspace<T>,
         data: &Dataset<'_, T>,
         loss: &dyn Loss,
-    ) -> Result<(T, Gradients<T>)> {
+    ) -> Result<(f64, Gradients<T>)> {
         let objective = &Objective::new(loss, self)?;
         objective.check(self, data)?;
         let gradients = self.gradients_in(
@@ -109,7 +106,7 @@ impl<T: Float> Network<T> {
             data,
             Seed::Loss { objective, divisor: objective.divisor_of(data)? },
         );
-        Ok((T::of(workspace.add_losses(0.0)), gradients))
+        Ok((workspace.add_losses(0.0), gradients))
     }
 
     fn gradients_in(
@@ -132,8 +129,7 @@ impl<T: Float> Network<T> {
         if let Some(scaling) = self.input_scaling() {
             for (mut column, sample) in by_inputs.column_iter_mut().zip(data.indices()) {
                 for (row, value) in column.iter_mut().enumerate() {
-                    let clipped = scaling.clips(row, data.inputs().get(row, sample));
-                    *value = if clipped { T::ZERO } else { *value / scaling.deviation()[row] };
+                    *value = scaling.by_outer_input(row, data.inputs().get(row, sample), *value);
                 }
             }
         }

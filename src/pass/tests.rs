@@ -154,7 +154,7 @@ fn agrees_with_the_twin<T: Float>() {
                 .into_iter()
                 .zip(&targets)
                 .map(|(y, target)| (y - target.as_double()).powi(2));
-            assert_close(&[loss], &[squares.sum()], &case);
+            assert_close(&[T::of(loss)], &[squares.sum()], &case);
             assert_close(gradients.parameters().as_slice(), by_parameters.as_slice(), &case);
             assert_close(gradients.inputs().as_slice(), &side_by_side(2), &case);
             // The norm runs over the padding too, so this shows that it stayed zero.
@@ -267,7 +267,7 @@ fn every_level_and_precision_gives_the_checked_gradients() {
             let (value, gradients) =
                 network.backward_in(&mut Workspace::new(kernel), &data, loss).unwrap();
             let case = format!("{kernel:?}, {} on {network}", loss.name());
-            assert_close(&[value], &[expected_loss], &case);
+            assert_close(&[T::of(value)], &[expected_loss], &case);
             assert_close(
                 (gradients.parameters() / T::of(slack)).as_slice(),
                 (expected.parameters() / slack).as_slice(),

@@ -35,7 +35,7 @@ pub struct Trace<T: Float = f32> {
     /// What the network returned: the last activations after any scaling.
     pub outputs: DMatrix<T>,
     /// The loss, after a backward pass.
-    pub loss: Option<T>,
+    pub loss: Option<f64>,
     /// The gradients, after a backward pass.
     pub gradients: Option<Gradients<T>>,
     /// The network as it was, so that the text stays true when training goes on.

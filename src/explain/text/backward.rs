@@ -24,7 +24,7 @@ pub(super) fn write<T: Float>(
     let units = if trace.network.output_scaling().is_some() { "  (in the units of a)" } else { "" };
     page.line(format!("t = {targets}{units}"));
     let over = if trace.given.ncols() > 1 { " of all samples" } else { "" };
-    page.equation(format!("L = {}{over}", score.name), trace.loss.map_or(f64::NAN, T::as_double));
+    page.equation(format!("L = {}{over}", score.name), trace.loss.unwrap_or(f64::NAN));
 
     let count = trace.network.layers().len();
     page.each(count, "layers", |page, from_last| {
