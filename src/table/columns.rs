@@ -3,6 +3,7 @@
 use alloc::{
     borrow::Cow,
     boxed::Box,
+    collections::BTreeMap,
     format,
     string::{String, ToString},
     vec::Vec,
@@ -246,40 +247,48 @@ impl Table {
         }
     }
 
-    /// The column with this name, or else with this name in another spelling.
-    pub(super) fn named(&self, name: &str, keys: &[String]) -> Result<Option<usize>> {
-        let all = 0..self.columns.len();
-        let mut found: Vec<_> = all.clone().filter(|&at| self.columns[at].name == name).collect();
-        let key = name_key(name);
-        if found.is_empty() && !key.is_empty() {
-            found.extend(all.filter(|&at| keys[at] == key));
+    pub(super) fn index(&self) -> NameIndex<'_> {
+        let mut index = NameIndex { table: self, exact: BTreeMap::new(), keys: BTreeMap::new() };
+        for (at, column) in self.columns.iter().enumerate() {
+            index.exact.entry(&column.name).or_default().push(at);
+            index.keys.entry(name_key(&self.name(at))).or_default().push(at);
         }
-        match found[..] {
+        index
+    }
+}
+
+/// A table's columns by name, so that finding each of thousands does not search them all.
+pub(super) struct NameIndex<'a> {
+    table: &'a Table,
+    exact: BTreeMap<&'a str, Vec<usize>>,
+    keys: BTreeMap<String, Vec<usize>>,
+}
+
+impl NameIndex<'_> {
+    /// The column with this name, or else with this name in another spelling.
+    pub fn named(&self, name: &str) -> Result<Option<usize>> {
+        let respelt = || self.keys.get(&Some(name_key(name)).filter(|key| !key.is_empty())?);
+        match *self.exact.get(name).or_else(respelt).map_or(&[][..], Vec::as_slice) {
+            [] => Ok(None),
+            [only] => Ok(Some(only)),
             [first, second, ..] => Err(TableError::DuplicateName {
                 name: name.into(),
                 first: first + 1,
                 second: second + 1,
             }
             .into()),
-            _ => Ok(found.pop()),
         }
     }
 
-    /// What [`named`](Self::named) compares.
-    pub(super) fn name_keys(&self) -> Vec<String> {
-        self.names().iter().map(|name| name_key(name)).collect()
-    }
-
     /// The column that a user means by a name, or by a number from 1.
-    pub(super) fn find(&self, name: &str) -> Result<usize> {
-        let (name, count) = (name.trim(), self.columns.len());
+    pub fn find(&self, name: &str) -> Result<usize> {
+        let (table, name) = (self.table, name.trim());
+        let count = table.columns.len();
         let numbered = name.parse::<usize>().ok().filter(|number| (1..=count).contains(number));
-        self.named(name, &self.name_keys())?.or(numbered.map(|number| number - 1)).ok_or_else(
-            || {
-                let names = if self.header == Header::Absent { Vec::new() } else { self.names() };
-                TableError::UnknownColumn { name: name.into(), names, count }.into()
-            },
-        )
+        self.named(name)?.or(numbered.map(|number| number - 1)).ok_or_else(|| {
+            let names = if table.header == Header::Absent { Vec::new() } else { table.names() };
+            TableError::UnknownColumn { name: name.into(), names, count }.into()
+        })
     }
 }
 

@@ -150,8 +150,9 @@ impl<'a> Learner<'a> {
         targets: &[String],
         read_target: fn(&[Source<'_>]) -> Result<Target>,
     ) -> Result<(Ensemble, Outputs, Report)> {
+        let names = table.index();
         let targets =
-            targets.iter().map(|target| table.find(target)).collect::<Result<Vec<_>>>()?;
+            targets.iter().map(|target| names.find(target)).collect::<Result<Vec<_>>>()?;
         let all: Vec<_> = (0..table.rows()).collect();
         let sources: Vec<_> = targets
             .iter()
@@ -210,8 +211,9 @@ impl<'a> Learner<'a> {
                 return reused(index, "a second target");
             }
         }
+        let names = table.index();
         for (column, kind) in &self.overrides {
-            let index = table.find(column)?;
+            let index = names.find(column)?;
             if targets.contains(&index) {
                 return reused(
                     index,

@@ -39,13 +39,13 @@ impl Schema {
     }
 
     fn by_name(&self, columns: &[usize], table: &Table) -> Result<Vec<usize>> {
-        let (keys, mut places, mut names) = (table.name_keys(), Vec::new(), Vec::new());
+        let (index, mut places, mut names) = (table.index(), Vec::new(), Vec::new());
         let known: BTreeSet<_> = self.names.iter().collect();
         for name in columns.iter().map(|&column| &self.names[column]) {
             // If the model knows both "a" and "A", one does not stand in for the other.
             let is_free =
                 |&place: &usize| table.name(place) == *name || !known.contains(&table.name(place));
-            match table.named(name, &keys)?.filter(is_free) {
+            match index.named(name)?.filter(is_free) {
                 Some(place) => places.push(place),
                 None => names.push(name.clone()),
             }
