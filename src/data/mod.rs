@@ -1,12 +1,15 @@
 //! Inputs with their targets, checked once and borrowed.
 
+mod copy;
 mod samples;
 mod split;
 
 use alloc::vec::Vec;
+use core::hint::select_unpredictable;
 
 use nalgebra::{DMatrix, Dim, Matrix, RawStorage};
 
+pub(crate) use copy::{copy_columns, to_matrix};
 pub(crate) use samples::Given;
 pub use samples::{Samples, Targets, WithMissing};
 
@@ -14,6 +17,9 @@ use crate::error::{Error, Result, check_index, check_size};
 use crate::float::Float;
 use crate::kernel::transfer::Pick;
 use crate::kernel::view::View;
+
+/// How far a sample's probabilities may be from adding up to 1. Rounded ones still pass.
+const PROBABILITY_SLACK: f64 = 0.02;
 
 /// Values with a sample in each column.
 #[derive(Clone, Debug)]
@@ -273,11 +279,14 @@ impl<'a, T: Float> Dataset<'a, T> {
     }
 
     fn copy_of(&self, view: View<'_, T>) -> DMatrix<T> {
-        DMatrix::from_iterator(
-            view.rows(),
-            self.len(),
-            self.indices().flat_map(|sample| view.column(sample)),
-        )
+        let mut values = Vec::with_capacity(view.rows() * self.len());
+        for sample in self.indices() {
+            match view.contiguous_column(sample) {
+                Some(column) => values.extend_from_slice(column),
+                None => values.extend(view.column(sample)),
+            }
+        }
+        DMatrix::from_vec(view.rows(), self.len(), values)
     }
 
     /// The dataset of these stored samples.
@@ -351,12 +360,33 @@ impl<'a, T: Float> Dataset<'a, T> {
 
 /// The class that a column stands for: its one value rounded, or its first largest value.
 pub(crate) fn class_of<T: Float>(view: View<'_, T>, column: usize) -> usize {
-    if view.rows() == 1 {
-        return usize::from(view.get(0, column) >= T::of(0.5));
+    match view.rows() {
+        0 => return 0,
+        1 => return usize::from(view.get(0, column) >= T::of(0.5)),
+        _ => {}
     }
-    (1..view.rows()).fold(0, |best, row| {
-        if view.get(row, column) > view.get(best, column) { row } else { best }
-    })
+    // Where the largest lies is close to random, so a branch would be mispredicted.
+    let best = (1..view.rows()).fold((0, view.get(0, column)), |(best, largest), row| {
+        let value = view.get(row, column);
+        (
+            select_unpredictable(value > largest, row, best),
+            if value > largest { value } else { largest },
+        )
+    });
+    best.0
+}
+
+/// Refuses a sample whose probabilities do not add up to 1.
+pub(crate) fn check_adds_up<T: Float>(
+    what: &'static str,
+    view: View<'_, T>,
+    sample: usize,
+) -> Result<()> {
+    let value: f64 = view.column(sample).map(T::as_double).sum();
+    if (value - 1.0).abs() > PROBABILITY_SLACK {
+        return Err(Error::InvalidData { what, sample, expected: "1", value });
+    }
+    Ok(())
 }
 
 /// How many times `divisor` goes into `len`, which it must do evenly.

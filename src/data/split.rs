@@ -55,16 +55,13 @@ impl<T: Float> Dataset<'_, T> {
     ) -> Result<(Dataset<'_, T>, Dataset<'_, T>)> {
         Allowed::Share.check("the held-out share", share)?;
         let (mut kept, mut held, mut seen) = (Vec::new(), Vec::new(), 0);
-        let class = |sample: &u32| if stratify { self.class(*sample as usize) } else { 0 };
-        for members in
-            self.shuffled(seed, stratify).chunk_by(|one, other| class(one) == class(other))
-        {
+        for members in self.shuffled(seed, stratify).chunk_by(|one, other| one.0 == other.0) {
             seen += members.len();
             // Rounding the running total keeps many small classes from adding up their errors.
             let due = ((seen as f64 * share + 0.5) as usize).saturating_sub(held.len());
             let (out, rest) = members.split_at(due.max(1).min(members.len() - 1));
-            held.extend_from_slice(out);
-            kept.extend_from_slice(rest);
+            held.extend(out.iter().map(|&(_, sample)| sample));
+            kept.extend(rest.iter().map(|&(_, sample)| sample));
         }
         if held.is_empty() {
             let what = if stratify { "a split, in some class," } else { "a split" };
@@ -93,25 +90,27 @@ impl<T: Float> Dataset<'_, T> {
                 found: self.len(),
             });
         }
-        let order = self.shuffled(seed, stratify);
+        // Each sample with its fold. Sorted once, they give sorted sides for every fold.
+        let mut dealt = self.shuffled(seed, stratify);
+        dealt.iter_mut().zip((0..count).cycle()).for_each(|(sample, fold)| sample.0 = fold);
+        dealt.sort_unstable_by_key(|&(_, sample)| sample);
         Ok((0..count).map(move |fold| {
-            let side = |inside| {
-                order.iter().enumerate().filter(move |(at, _)| (at % count == fold) == inside)
-            };
-            let [rest, fold] = [false, true].map(|inside| {
-                self.select_sorted(side(inside).map(|(_, &sample)| sample).collect())
-            });
-            (rest, fold)
+            let (mut rest, mut held) = (Vec::with_capacity(dealt.len()), Vec::new());
+            for &(own, sample) in &dealt {
+                if own == fold { held.push(sample) } else { rest.push(sample) }
+            }
+            (self.select(rest), self.select(held))
         }))
     }
 
-    /// The stored samples in random order, grouped by class if `stratify`.
-    fn shuffled(&self, seed: u64, stratify: bool) -> Vec<u32> {
+    /// The stored samples in random order, each after its class and grouped by it. Unless
+    /// `stratify`, all are of class 0.
+    fn shuffled(&self, seed: u64, stratify: bool) -> Vec<(usize, u32)> {
         let mut order = Vec::new();
         self.shuffle_into(&mut order, seed);
-        if stratify {
-            order.sort_by_key(|&sample| self.class(sample as usize));
-        }
+        let class = |sample| if stratify { self.class(sample as usize) } else { 0 };
+        let mut order: Vec<_> = order.into_iter().map(|sample| (class(sample), sample)).collect();
+        order.sort_by_key(|&(class, _)| class);
         order
     }
 

@@ -46,10 +46,14 @@ pub struct Differentiator<T: Float = f32> {
 impl<T: Float> Network<T> {
     /// A [`Differentiator`] with a copy of this network's weights.
     pub fn differentiator(&self) -> Differentiator<T> {
-        let copies = self.inputs().min(DIRECTIONS);
+        self.differentiator_for(self.inputs())
+    }
+
+    /// With scratch only for calls that take up to this many sweeps.
+    pub(super) fn differentiator_for(&self, directions: usize) -> Differentiator<T> {
         Differentiator {
             network: self.clone(),
-            tape: Tape::new(self, 1, copies),
+            tape: Tape::new(self, 1, directions.min(DIRECTIONS)),
             outputs: vec![T::ZERO; self.outputs()],
             input_factors: vec![T::ONE; self.inputs()],
             output_factors: vec![T::ONE; self.outputs()],

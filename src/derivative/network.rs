@@ -1,18 +1,19 @@
 //! Derivatives as new matrices, for calls outside a hot loop.
 
-use alloc::vec::Vec;
+use alloc::{vec, vec::Vec};
 
 use nalgebra::{DMatrix, DVector};
 
 use super::rows::{BLOCK, Rows};
 use super::tape::{Order, Tape};
 use super::units::output_factor;
-use crate::data::{Samples, check_values};
+use crate::data::{Samples, check_values, copy_columns};
 use crate::error::{Result, check_shape, check_size};
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::kernel::element::stride_for;
 use crate::kernel::transfer::Pick;
+use crate::kernel::view::View;
 use crate::network::Network;
 
 /// The largest matrix that is returned: 8 GiB of `f64`.
@@ -38,7 +39,9 @@ impl<T: Float> Network<T> {
     /// `input` is not one finite sample as wide as the first layer.
     pub fn jacobian(&self, input: &(impl Samples<T> + ?Sized)) -> Result<DMatrix<T>> {
         let mut jacobian = zeros(self.outputs(), self.inputs())?;
-        self.differentiator().jacobian(&column("the input", input)?, &mut jacobian)?;
+        let directions = self.inputs().min(self.outputs());
+        self.differentiator_for(directions)
+            .jacobian(&column("the input", input)?, &mut jacobian)?;
         Ok(jacobian)
     }
 
@@ -53,7 +56,7 @@ impl<T: Float> Network<T> {
     ) -> Result<DVector<T>> {
         let (input, direction) = (column("the input", input)?, column("the direction", direction)?);
         let mut product = DVector::zeros(self.outputs());
-        self.differentiator().jacobian_vector(&input, &direction, product.as_mut_slice())?;
+        self.differentiator_for(1).jacobian_vector(&input, &direction, product.as_mut_slice())?;
         Ok(product)
     }
 
@@ -68,7 +71,7 @@ impl<T: Float> Network<T> {
     ) -> Result<DVector<T>> {
         let weights = column("the weights of the outputs", weights)?;
         let mut product = DVector::zeros(self.inputs());
-        self.differentiator().vector_jacobian(
+        self.differentiator_for(1).vector_jacobian(
             &column("the input", input)?,
             &weights,
             product.as_mut_slice(),
@@ -117,28 +120,26 @@ impl<T: Float> Network<T> {
         self.check_input_width(inputs.rows())?;
         check_values("input", inputs, false)?;
         let mut jacobian = zeros(inputs.columns().saturating_mul(outputs), count)?;
-        let longest = inputs.columns().min(BLOCK);
-        let (mut tape, mut rows) = (Tape::new(self, longest, 1), Rows::new(self, |_, _| true));
-        let (mut block, mut factors) =
-            (Buffer::zeros(stride_for::<T>(longest) * count), Vec::new());
-        for first in (0..inputs.columns()).step_by(BLOCK) {
-            let len = BLOCK.min(inputs.columns() - first);
-            tape.record(self, (inputs, Pick::From(first), len), Order::First)?;
-            for output in 0..outputs {
-                let inner = tape.top().values.first(len);
-                factors.clear();
-                factors.extend(
-                    (0..len).map(|at| output_factor(self, output, inner.column(at)[output])),
-                );
-                tape.pull_output(self, output, &factors, 1);
-                rows.write(self, &tape, Order::First, &mut block);
-                for parameter in 0..count {
-                    for (at, &value) in block.panel(len, count).column(parameter).iter().enumerate()
-                    {
-                        jacobian[((first + at) * outputs + output, parameter)] = value;
-                    }
-                }
+        // A sample is recorded once for each output, so that a block fills adjacent rows.
+        let (height, longest) = (jacobian.nrows(), jacobian.nrows().min(BLOCK));
+        let (mut tape, mut rows) = (Tape::new(self, longest, 1), Rows::new(self));
+        let mut block = Buffer::lasting(stride_for::<T>(longest) * count);
+        for first in (0..height).step_by(BLOCK) {
+            let len = BLOCK.min(height - first);
+            let samples: Vec<_> = (first..first + len).map(|row| (row / outputs) as u32).collect();
+            tape.record(self, (inputs, Pick::Listed(&samples), len), Order::First)?;
+            tape.output_adjoints(1);
+            let top = tape.top_mut();
+            let (inner, mut seeds) =
+                (top.values.first(len), top.adjoints.activations.first_mut(len));
+            for at in 0..len {
+                let output = (first + at) % outputs;
+                seeds.column(at)[output] = output_factor(self, output, inner.column(at)[output]);
             }
+            tape.pull(self, 1, 1);
+            rows.write(self, &tape, Order::First, &mut block);
+            let written = View::of_slice(&block, stride_for::<T>(len), count).row_range(0..len);
+            copy_columns(written, &mut jacobian.as_mut_slice()[first..], height);
         }
         Ok(jacobian)
     }
@@ -146,7 +147,7 @@ impl<T: Float> Network<T> {
 
 fn zeros<T: Float>(rows: usize, columns: usize) -> Result<DMatrix<T>> {
     check_size("derivatives", (rows as u64).saturating_mul(columns as u64), MAX_ENTRIES)?;
-    Ok(DMatrix::zeros(rows, columns))
+    Ok(DMatrix::from_vec(rows, columns, vec![T::ZERO; rows * columns]))
 }
 
 /// The values of a single column.

@@ -26,7 +26,7 @@ pub(crate) struct Residuals<T: Float> {
 impl<T: Float> Residuals<T> {
     /// For the parameters that are `chosen` by layer and index in its buffer, in the public order.
     pub fn new(network: &Network<T>, chosen: impl Fn(usize, usize) -> bool) -> Self {
-        let rows = Rows::new(network, chosen);
+        let rows = Rows::new(network).only(network, chosen);
         let block = Buffer::zeros(stride_for::<T>(BLOCK) * (rows.count() + 1));
         let tape = Tape::new(network, BLOCK, 1);
         Self { moved: tape.clone(), tape, rows, block }

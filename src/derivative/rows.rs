@@ -28,15 +28,26 @@ pub(super) struct Rows<T> {
 }
 
 impl<T: Float> Rows<T> {
-    /// For the parameters that are `chosen` by layer and index in its buffer, in the public order.
-    pub fn new(network: &Network<T>, chosen: impl Fn(usize, usize) -> bool) -> Self {
-        let pairs = network.layouts().enumerate().map(|(layer, layout)| {
-            let pairs = layout.flat_order().zip(factors(*layout));
-            pairs.filter(|&(index, _)| chosen(layer, index)).map(|(_, pair)| pair).collect()
+    /// For all parameters, in the public order.
+    pub fn new(network: &Network<T>) -> Self {
+        let pairs = network.layouts().map(|layout| {
+            let mut pairs = Vec::with_capacity(layout.count());
+            factors(*layout).for_each(|pair| pairs.push(pair));
+            pairs
         });
         let widest = network.layouts().map(|layout| layout.inputs + 2 * layout.outputs).max();
         let room = || Buffer::zeros(stride_for::<T>(BLOCK) * widest.unwrap_or(0));
         Self { pairs: pairs.collect(), left: room(), right: room() }
+    }
+
+    /// Keeps the parameters that are `chosen` by layer and index in its buffer.
+    pub fn only(mut self, network: &Network<T>, chosen: impl Fn(usize, usize) -> bool) -> Self {
+        for (layer, (layout, pairs)) in network.layouts().zip(&mut self.pairs).enumerate() {
+            let mut indices = layout.flat_order();
+            pairs.retain(|_| indices.next().is_some_and(|index| chosen(layer, index)));
+            pairs.shrink_to_fit();
+        }
+        self
     }
 
     /// The number of chosen parameters.

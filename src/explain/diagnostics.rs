@@ -7,9 +7,10 @@ use nalgebra::{DMatrixView, Dyn};
 
 use super::number::rounded;
 use super::state::State;
-use crate::data::Dataset;
+use crate::data::{Dataset, to_matrix};
 use crate::error::Result;
 use crate::float::Float;
+use crate::kernel::view::View;
 use crate::loss::Loss;
 use crate::metrics::root_mean_square;
 use crate::network::{Gradients, Network};
@@ -59,8 +60,10 @@ pub struct Magnitude {
 
 impl Magnitude {
     pub(super) fn of<T: Float>(values: DMatrixView<'_, T, Dyn, Dyn>) -> Self {
-        let sizes = || values.iter().map(|value| value.as_double().abs());
-        let largest = sizes().max_by(f64::total_cmp).unwrap_or(0.0);
+        let values = to_matrix(View::of_matrix(&values));
+        let sizes = || values.as_slice().iter().map(|value| value.as_double().abs());
+        // The bits of sizes are in their order, with NaN last.
+        let largest = f64::from_bits(sizes().map(f64::to_bits).fold(0, u64::max));
         Self { rms: root_mean_square(sizes()), largest }
     }
 }
@@ -139,11 +142,16 @@ impl Tally {
 
     fn add<T: Float>(&mut self, values: &LayerTrace<T>, column: usize) {
         self.samples += 1;
-        for (neuron, off) in self.off.iter_mut().enumerate() {
-            let state = State::of(values, (neuron, column));
+        let Some(slopes) = &values.slopes else { return };
+        let [slopes, activations] =
+            [slopes, &values.activations].map(|all| &all.as_slice()[column * all.nrows()..]);
+        let mut saturated = 0;
+        for ((off, &slope), &activation) in self.off.iter_mut().zip(slopes).zip(activations) {
+            let state = State::new(slope, activation);
             *off += u64::from(state == State::Off);
-            self.saturated += u64::from(state == State::Saturated);
+            saturated += u64::from(state == State::Saturated);
         }
+        self.saturated += saturated;
     }
 
     fn dead(&self) -> f64 {

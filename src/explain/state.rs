@@ -17,11 +17,17 @@ pub(super) enum State {
 impl State {
     pub fn of<T: Float>(values: &LayerTrace<T>, at: (usize, usize)) -> Self {
         let slope = values.slopes.as_ref().and_then(|slopes| slopes.get(at));
-        match slope {
-            Some(&slope) if slope == T::ZERO && values.activations.get(at) == Some(&T::ZERO) => {
-                Self::Off
-            }
-            Some(&slope) if -T::of(FLAT) < slope && slope < T::of(FLAT) => Self::Saturated,
+        let both = slope.zip(values.activations.get(at));
+        both.map_or(Self::Active, |(&slope, &activation)| Self::new(slope, activation))
+    }
+
+    #[inline]
+    pub fn new<T: Float>(slope: T, activation: T) -> Self {
+        let off = (slope == T::ZERO) & (activation == T::ZERO);
+        let flat = (-T::of(FLAT) < slope) & (slope < T::of(FLAT));
+        match (off, flat) {
+            (true, _) => Self::Off,
+            (_, true) => Self::Saturated,
             _ => Self::Active,
         }
     }

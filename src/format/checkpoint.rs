@@ -1,6 +1,7 @@
 //! A checkpoint as a description and tensors. The names here are part of the file format.
 
-use alloc::{string::String, vec::Vec};
+use alloc::{string::String, vec, vec::Vec};
+use core::ops::Range;
 
 use nalgebra::DVector;
 use serde::{Deserialize, Serialize};
@@ -10,11 +11,13 @@ use super::network::{self, NetworkDescription};
 use super::safetensors::invalid_header;
 use super::source::Source;
 use super::stored::{Resolver, Stored};
+use crate::data::Samples;
 use crate::error::{Result, check_finite};
 use crate::float::Float;
-use crate::kernel::parameters::Layout;
+use crate::kernel::parameters::{Layout, Parameters};
 use crate::kernel::update::state_index;
-use crate::network::{Network, check_same_layouts};
+use crate::kernel::view::View;
+use crate::network::{Network, check_finite_matrix, check_same_layouts};
 use crate::optim::{MAX_SLOTS, Plateau};
 use crate::solver::Memory;
 use crate::train::{Batching, Best, Checkpoint, Epoch, OpenEpoch, Recipe, Run};
@@ -57,16 +60,37 @@ struct Description {
     curvature: Option<(usize, usize)>,
 }
 
-/// Each layer's index with the place of one slot in its state, in the order of the flat parameters.
-fn slot_places<T: Float>(
-    layouts: &[Layout],
-    slot: usize,
-    slots: usize,
-) -> impl Iterator<Item = (usize, usize)> {
-    let layers = layouts.iter().enumerate();
-    layers.flat_map(move |(layer, layout)| {
-        layout.flat_order().map(move |index| (layer, state_index::<T>(index, slot, slots)))
-    })
+/// The cache lines of one slot in a layer's state, in the order of the layer's own buffer.
+fn lines<T: Float>(slot: usize, slots: usize) -> impl Iterator<Item = Range<usize>> {
+    let starts = (0..).map(move |line| state_index::<T>(line * T::LINE, slot, slots));
+    starts.map(|start| start..start + T::LINE)
+}
+
+/// Each slot of the optimiser's state, in the order of the flat parameters.
+fn flat_state<T: Float>(run: &Run<T>, slots: usize) -> Vec<T> {
+    let mut flat = vec![T::ZERO; slots * run.layouts.iter().map(Layout::count).sum::<usize>()];
+    let mut rest = &mut flat[..];
+    for slot in 0..slots {
+        for (&layout, state) in run.layouts.iter().zip(&run.state) {
+            let mut values = Parameters::zeros(layout);
+            let lines = values.values_mut().chunks_exact_mut(T::LINE).zip(lines::<T>(slot, slots));
+            lines.for_each(|(own, line)| own.copy_from_slice(&state[line]));
+            rest = values.write_flat(rest);
+        }
+    }
+    flat
+}
+
+/// The inverse of [`flat_state`].
+fn set_state<T: Float>(run: &mut Run<T>, slots: usize, mut flat: &[T]) {
+    for slot in 0..slots {
+        for (&layout, state) in run.layouts.iter().zip(&mut run.state) {
+            let mut values = Parameters::zeros(layout);
+            flat = values.read_flat(flat);
+            let lines = values.values().chunks_exact(T::LINE).zip(lines::<T>(slot, slots));
+            lines.for_each(|(own, line)| state[line].copy_from_slice(own));
+        }
+    }
 }
 
 impl<T: Float> Stored for Checkpoint<T> {
@@ -82,24 +106,16 @@ impl<T: Float> Stored for Checkpoint<T> {
                 epoch.rate,
             ]
         };
-        writer.tensor(
-            "history".into(),
-            &[run.history.len(), HISTORY_COLUMNS],
-            run.history.iter().flat_map(row),
-        );
+        let history: Vec<_> = run.history.iter().flat_map(row).collect();
+        writer.tensor("history".into(), &[run.history.len(), HISTORY_COLUMNS], history.as_view());
         let Memory { damping, pairs } = &run.memory;
         let curvature = pairs.front().map(|[step, _]| (pairs.len(), step.len()));
         if let Some((count, len)) = curvature {
-            writer.tensor(
-                "curvature".into(),
-                &[count, 2, len],
-                pairs.iter().flatten().flatten().copied(),
-            );
+            let vectors: Vec<_> = pairs.iter().flatten().map(DVector::as_slice).collect();
+            writer.tensor("curvature".into(), &[count, 2, len], vectors.concat().as_view());
         }
-        let state = (0..slots)
-            .flat_map(|slot| slot_places::<T>(&run.layouts, slot, slots))
-            .map(|(layer, place)| run.state[layer][place]);
-        writer.tensor("optimizer".into(), &[slots, network.parameter_count()], state);
+        let shape = [slots, network.parameter_count()];
+        writer.tensor("optimizer".into(), &shape, flat_state(run, slots).as_view());
         if let Some(best) = &run.best {
             network::write(&best.network, "best.", &mut writer);
         }
@@ -149,11 +165,8 @@ fn read<T: Float>(
     }
     let network: Network<T> = network::read(&stored.network, "", tensors, resolver)?;
     let state = tensors.values::<T>("optimizer", &[stored.slots, network.parameter_count()])?;
-    check_finite(
-        "the optimiser's state",
-        network.parameter_count(),
-        state.iter().map(|value| value.as_double()),
-    )?;
+    let by_slot = View::of_slice(&state, network.parameter_count(), stored.slots);
+    check_finite_matrix("the optimiser's state", by_slot)?;
 
     let recipe = Recipe {
         loss: stored.loss,
@@ -162,9 +175,7 @@ fn read<T: Float>(
         schedule: stored.schedule,
     };
     let mut run = Run::new(&network, stored.slots, stored.seed);
-    let places =
-        (0..stored.slots).flat_map(|slot| slot_places::<T>(&run.layouts, slot, stored.slots));
-    places.zip(state).for_each(|((layer, place), value)| run.state[layer][place] = value);
+    set_state(&mut run, stored.slots, &state);
 
     let history = tensors.values::<f64>("history", &[stored.history, HISTORY_COLUMNS])?;
     let epoch = |&[number, limit, loss, validation, rate]: &[f64; HISTORY_COLUMNS]| Epoch {

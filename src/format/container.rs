@@ -19,6 +19,7 @@ use super::source::Source;
 use super::tensor::encode;
 use crate::error::{FileError, Result};
 use crate::float::Float;
+use crate::kernel::view::View;
 
 const FORMAT: &str = "perceptra";
 const VERSION: u32 = 1;
@@ -33,15 +34,10 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// Adds a tensor, given row by row. Add `f64` tensors before `f32` ones, to keep all aligned.
-    pub(crate) fn tensor<T: Float>(
-        &mut self,
-        name: String,
-        shape: &[usize],
-        values: impl IntoIterator<Item = T>,
-    ) {
+    /// Adds a tensor whose values, row by row, are the columns of `values`. Add `f64` tensors
+    /// before `f32` ones, to keep all aligned.
+    pub(crate) fn tensor<T: Float>(&mut self, name: String, shape: &[usize], values: View<'_, T>) {
         let start = self.data.len();
-        self.data.reserve(shape.iter().product::<usize>() * size_of::<T>());
         encode(values, &mut self.data);
         self.tensors.insert(
             name,

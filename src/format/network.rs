@@ -13,6 +13,7 @@ use crate::error::{FileError, Result};
 use crate::float::Float;
 use crate::kernel::function::Function;
 use crate::kernel::stage::Response;
+use crate::kernel::view::View;
 use crate::network::{Layer, Network, Scaling};
 
 /// What a network's tensors do not tell.
@@ -110,13 +111,13 @@ pub(crate) fn write<T: Float>(
             writer.tensor(
                 format!("{prefix}{side}.{name}"),
                 &[values.len()],
-                values.iter().copied(),
+                View::of_slice(values, values.len(), 1),
             );
         }
     }
     let layers = network.layers().iter().enumerate().map(|(index, layer)| {
         let (weights, norm) = (layer.weights(), layer.layer_norm());
-        let by_rows = weights.row_iter().flat_map(|row| row.into_iter().copied());
+        let by_rows = View::of_matrix(&weights).transposed();
         writer.tensor(
             format!("{prefix}layers.{index}.weight"),
             &[layer.outputs(), layer.inputs()],
@@ -129,7 +130,7 @@ pub(crate) fn write<T: Float>(
             writer.tensor(
                 format!("{prefix}layers.{index}.{name}"),
                 &[values.len()],
-                values.iter().copied(),
+                View::of_matrix(&values),
             );
         }
         LayerDescription {

@@ -5,12 +5,14 @@ use alloc::{vec, vec::Vec};
 use half::{bf16, f16};
 
 use super::source::Source;
+use crate::data::copy_columns;
 use crate::error::Result;
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::kernel::element::stride_for;
 use crate::kernel::panel::PanelMut;
 use crate::kernel::parameters::Parameters;
+use crate::kernel::view::View;
 
 /// How a file stores its numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,11 +62,23 @@ impl Precision {
     }
 }
 
-/// Appends `values` in their own precision.
-pub(crate) fn encode<T: Float>(values: impl IntoIterator<Item = T>, bytes: &mut Vec<u8>) {
-    values.into_iter().for_each(|value| {
-        bytes.extend_from_slice(&value.raw_bits().to_le_bytes()[..size_of::<T>()])
-    });
+/// Appends the columns of `matrix`, in their own precision.
+pub(crate) fn encode<T: Float>(matrix: View<'_, T>, bytes: &mut Vec<u8>) {
+    let mut band = Vec::new();
+    bytes.reserve(matrix.rows() * matrix.columns() * size_of::<T>());
+    for first in (0..matrix.columns()).step_by(T::LINE) {
+        let part = matrix.column_range(first..matrix.columns().min(first + T::LINE));
+        let values = part.as_slice().unwrap_or_else(|| {
+            band.resize(part.rows() * part.columns(), T::ZERO);
+            copy_columns(part, &mut band, part.rows());
+            &band
+        });
+        let start = bytes.len();
+        bytes.resize(start + size_of_val(values), 0);
+        for (to, value) in bytes[start..].chunks_exact_mut(size_of::<T>()).zip(values) {
+            to.copy_from_slice(&value.raw_bits().to_le_bytes()[..size_of::<T>()]);
+        }
+    }
 }
 
 /// Reads the row-major matrix at `start`, whose rows are the outputs or else the inputs.

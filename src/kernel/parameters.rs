@@ -191,15 +191,6 @@ impl<T: Element> Parameters<T> {
     pub fn flat(&self) -> impl Iterator<Item = T> {
         self.layout.flat_order().map(|index| self.values[index])
     }
-
-    /// Takes values in the public order, and leaves the rest of `values`.
-    pub fn fill(&mut self, values: &mut impl Iterator<Item = T>) {
-        self.layout.flat_order().for_each(|index| {
-            if let Some(value) = values.next() {
-                self.values[index] = value;
-            }
-        });
-    }
 }
 
 impl<T: Element + Scalar> Parameters<T> {

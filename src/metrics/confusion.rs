@@ -1,6 +1,6 @@
 //! Which classes are taken for which, and the scores that follow from that.
 
-use alloc::vec::Vec;
+use alloc::{vec, vec::Vec};
 use core::fmt;
 
 use nalgebra::DMatrix;
@@ -26,6 +26,9 @@ const MAX_CLASSES: u64 = 4096;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ConfusionMatrix {
     counts: DMatrix<usize>,
+    /// The sums of its rows, and of its columns.
+    support: Vec<usize>,
+    predictions: Vec<usize>,
 }
 
 /// The scores of one class, or an average of them. A share of no samples is 0.
@@ -53,8 +56,13 @@ impl ConfusionMatrix {
         check_labels(actual, predicted.len(), classes)?;
         check_labels(predicted, predicted.len(), classes)?;
         let mut counts = DMatrix::zeros(classes, classes);
-        actual.iter().zip(predicted).for_each(|(&row, &column)| counts[(row, column)] += 1);
-        Ok(Self { counts })
+        let (mut support, mut predictions) = (vec![0; classes], vec![0; classes]);
+        for (&row, &column) in actual.iter().zip(predicted) {
+            counts[(row, column)] += 1;
+            support[row] += 1;
+            predictions[column] += 1;
+        }
+        Ok(Self { counts, support, predictions })
     }
 
     /// The counts, with a row for each actual class and a column for each predicted one.
@@ -69,24 +77,16 @@ impl ConfusionMatrix {
 
     /// The plain mean of the scores, over the classes that occur or are predicted.
     pub fn macro_average(&self) -> ClassScores {
-        self.average(|class| usize::from(self.support(class) + self.predictions(class) > 0))
+        self.average(|class| usize::from(self.support[class] + self.predictions[class] > 0))
     }
 
     /// The mean of the scores, with each class weighted by its number of samples.
     pub fn weighted_average(&self) -> ClassScores {
-        self.average(|class| self.support(class))
-    }
-
-    fn support(&self, class: usize) -> usize {
-        self.counts.row(class).sum()
-    }
-
-    fn predictions(&self, class: usize) -> usize {
-        self.counts.column(class).sum()
+        self.average(|class| self.support[class])
     }
 
     fn scores(&self, class: usize) -> ClassScores {
-        let (support, predictions) = (self.support(class), self.predictions(class));
+        let (support, predictions) = (self.support[class], self.predictions[class]);
         let hits_per = |samples: usize| self.counts[(class, class)] as f64 / samples.max(1) as f64;
         ClassScores {
             precision: hits_per(predictions),
@@ -107,7 +107,7 @@ impl ConfusionMatrix {
             precision: mean(|scores| scores.precision),
             recall: mean(|scores| scores.recall),
             f1: mean(|scores| scores.f1),
-            support: self.counts.sum(),
+            support: self.support.iter().sum(),
         }
     }
 }

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use nalgebra::ComplexField;
 
 use super::outputs::{Outputs, check_labels, checked};
+use crate::data::check_adds_up;
 use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::kernel::view::View;
@@ -86,15 +87,13 @@ pub fn log_loss<T: Float>(
 }
 
 fn check_distribution<T: Float>(outputs: View<'_, T>, sample: usize) -> Result<()> {
-    let values = || outputs.column(sample).map(T::as_double);
-    let refuse = |what, expected, value| Err(Error::InvalidData { what, sample, expected, value });
-    if let Some(value) = values().find(|value| !(0.0..=1.0).contains(value)) {
-        return refuse("probability", "from 0 to 1", value);
+    let mut values = outputs.column(sample).map(T::as_double);
+    if let Some(value) = values.find(|value| !(0.0..=1.0).contains(value)) {
+        let (what, expected) = ("probability", "from 0 to 1");
+        return Err(Error::InvalidData { what, sample, expected, value });
     }
-    // The slack lets rounded probabilities pass.
-    let sum: f64 = values().sum();
-    if outputs.rows() > 1 && (sum - 1.0).abs() > 0.02 {
-        return refuse("sum of the probabilities", "1", sum);
+    if outputs.rows() > 1 {
+        check_adds_up("sum of the probabilities", outputs, sample)?;
     }
     Ok(())
 }

@@ -114,13 +114,17 @@ fn mean_over_outputs<T: Float>(
             return Err(Error::Incompatible { what: "class labels".into(), with });
         }
     };
-    check_values("target", values, targets.may_be_missing())?;
+    let has_missing = check_values("target", values, targets.may_be_missing())?;
+    let mut known = Vec::with_capacity(samples);
     let scores = (0..rows).map(|row| {
-        let pairs = (0..samples).map(|sample| Pair {
+        known.clear();
+        known.extend((0..samples).map(|sample| Pair {
             output: outputs.get(row, sample).as_double(),
             target: values.get(row, sample).as_double(),
-        });
-        let known: Vec<_> = pairs.filter(|pair| !pair.target.is_nan()).collect();
+        }));
+        if has_missing {
+            known.retain(|pair| !pair.target.is_nan());
+        }
         if known.is_empty() {
             return Err(Error::EmptyData { what: "known targets for one of the outputs" });
         }
@@ -140,8 +144,11 @@ fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
 
 /// Computed in units of the largest value, so that no square overflows or vanishes.
 pub(crate) fn root_mean_square(values: impl ExactSizeIterator<Item = f64> + Clone) -> f64 {
-    let largest = values.clone().fold(0.0, |largest: f64, value| largest.max(value.abs()));
-    // A power of two divides without rounding.
+    // `f64::max` would put its test for NaN into the chain from one value to the next.
+    let sizes = values.clone().map(f64::abs);
+    let largest = sizes.fold(0.0, |largest, size| if size > largest { size } else { largest });
+    // A power of two and its inverse scale without rounding.
     let unit = f64::from_bits(largest.clamp(f64::MIN_POSITIVE, f64::MAX).to_bits() >> 52 << 52);
-    unit * ComplexField::sqrt(mean(values.map(|value| (value / unit) * (value / unit))))
+    let scaled = values.map(|value| value * (1.0 / unit));
+    unit * ComplexField::sqrt(mean(scaled.map(|value| value * value)))
 }

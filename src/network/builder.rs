@@ -10,6 +10,7 @@ use super::{Init, Layer, Network};
 use crate::activation::AnyActivation;
 use crate::error::{Result, check_size};
 use crate::float::Float;
+use crate::kernel::view::View;
 
 /// Far above any network that trains on a CPU, and below what a mistyped width asks for.
 const MAX_WEIGHTS: u64 = 1 << 28;
@@ -112,9 +113,8 @@ impl<T: Float> NetworkBuilder<T> {
             let mut layer =
                 Layer::zeros(inputs, outputs, !options.without_bias, activation.clone())?;
             let init = options.init.unwrap_or(Init::suited_to(activation));
-            layer.set_weights(
-                init.draw((outputs, inputs), activation, index == 0, &mut rng)?.map(T::of),
-            )?;
+            let weights = init.draw((outputs, inputs), activation, index == 0, &mut rng)?;
+            layer.convert_weights(View::of_matrix(&weights))?;
             if options.layer_norm || shared.layer_norm {
                 layer = layer.with_layer_norm(
                     DVector::repeat(outputs, T::ONE),

@@ -5,7 +5,7 @@ use core::fmt;
 
 use nalgebra::{DMatrix, DMatrixView, DVector, DVectorView, Dyn};
 
-use super::{Network, check_flat, check_same_layouts, flatten};
+use super::{Network, check_same_layouts, flatten, unflatten};
 use crate::error::{Allowed, Result};
 use crate::float::Float;
 use crate::kernel::parameters::{Layout, Parameters, Part};
@@ -89,10 +89,8 @@ impl<T: Float> Gradients<T> {
     /// # Errors
     /// The count is wrong or a value is not finite. Nothing is then changed.
     pub fn set_parameters(&mut self, gradient: &[T]) -> Result<()> {
-        check_flat("the gradient vector", self.layouts().map(Layout::count).sum(), gradient)?;
-        let mut values = gradient.iter().copied();
-        self.by_layer_mut().for_each(|layer| layer.fill(&mut values));
-        Ok(())
+        let count = self.layouts().map(Layout::count).sum();
+        unflatten("the gradient vector", count, gradient, self.by_layer_mut())
     }
 
     /// Adds `weight` times the gradient by the parameters in `other`. To average `n` equal

@@ -4,11 +4,13 @@ use core::fmt;
 
 use nalgebra::{DMatrixView, DVectorView, Dim, Dyn, Matrix, RawStorage, Vector};
 
+use super::flat::check_finite_matrix;
 use crate::activation::AnyActivation;
-use crate::error::{Allowed, Error, Result, check_finite, check_length};
+use crate::error::{Allowed, Error, Result, check_length, check_shape};
 use crate::float::Float;
 use crate::kernel::parameters::{Layout, Parameters, Part};
 use crate::kernel::stage::Stage;
+use crate::kernel::view::View;
 
 /// `y = f(W x + b)`, where `W` has a row for each output and a column for each input.
 ///
@@ -150,20 +152,9 @@ impl<T: Float> Layer<T> {
         &mut self,
         weights: Matrix<T, R, C, impl RawStorage<T, R, C>>,
     ) -> Result<()> {
-        let (expected, found) = ((self.outputs(), self.inputs()), weights.shape());
-        if expected != found {
-            return Err(Error::Shape { what: "the weight matrix", expected, found });
-        }
-        check_finite(
-            "the weights",
-            self.outputs(),
-            weights.iter().map(|weight| weight.as_double()),
-        )?;
-        self.parameters_mut()
-            .weights_mut()
-            .iter_mut()
-            .zip(weights.iter())
-            .for_each(|(own, new)| *own = *new);
+        check_shape("the weight matrix", (self.outputs(), self.inputs()), weights.shape())?;
+        check_finite_matrix("the weights", View::of_matrix(&weights))?;
+        self.parameters_mut().copy_weights(View::of_matrix(&weights));
         Ok(())
     }
 
@@ -186,7 +177,7 @@ impl<T: Float> Layer<T> {
         values: &Vector<T, R, impl RawStorage<T, R>>,
     ) -> Result<()> {
         check_length(what, self.outputs(), values.len())?;
-        check_finite(what, values.len(), values.iter().map(|value| value.as_double()))?;
+        check_finite_matrix(what, View::of_matrix(values))?;
         self.parameters_mut()
             .part_mut(part)
             .iter_mut()
@@ -211,25 +202,27 @@ impl<T: Float> Layer<T> {
     }
 
     /// For weights that were written in place.
-    #[cfg(feature = "files")]
     pub(crate) fn check_weights(&self) -> Result<()> {
         if T::kernel().all_finite(self.parameters().values()) {
             return Ok(());
         }
-        check_finite(
-            "the weights",
-            self.outputs(),
-            self.weights().iter().map(|weight| weight.as_double()),
-        )
+        check_finite_matrix("the weights", View::of_matrix(&self.weights()))
+    }
+
+    /// Rounds `weights`, which have the layer's shape. After an error the layer must be dropped.
+    pub(super) fn convert_weights<S: Float>(&mut self, weights: View<'_, S>) -> Result<()> {
+        self.parameters_mut().copy_weights(weights);
+        self.check_weights()
     }
 
     pub(super) fn cast<U: Float>(&self) -> Result<Layer<U>> {
         let convert = |value: T| U::of(value.as_double());
-        let (weights, activation) = (self.weights().map(convert), self.activation.clone());
-        let mut layer = match self.bias() {
-            Some(bias) => Layer::new(weights, bias.map(convert), activation)?,
-            None => Layer::without_bias(weights, activation)?,
-        };
+        let &Layout { inputs, outputs, has_bias, .. } = self.layout();
+        let mut layer = Layer::zeros(inputs, outputs, has_bias, self.activation.clone())?;
+        layer.convert_weights(View::of_matrix(&self.weights()))?;
+        if let Some(bias) = self.bias() {
+            layer.set_bias(bias.map(convert))?;
+        }
         if let Some(LayerNorm { gain, shift, epsilon }) = self.layer_norm() {
             layer = layer.with_layer_norm(gain.map(convert), shift.map(convert), epsilon)?;
         }

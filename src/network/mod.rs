@@ -2,6 +2,7 @@
 
 mod builder;
 mod compare;
+mod flat;
 mod gradients;
 mod init;
 mod layer;
@@ -13,12 +14,15 @@ use core::fmt;
 use nalgebra::{DVector, Dim, Matrix, RawStorage};
 
 pub use builder::NetworkBuilder;
+#[cfg(feature = "files")]
+pub(crate) use flat::check_finite_matrix;
+use flat::{flatten, unflatten};
 pub use gradients::{Gradients, LayerGradients};
 pub use init::Init;
 pub use layer::{Layer, LayerNorm};
 pub use scaling::Scaling;
 
-use crate::error::{Allowed, Error, Result, check_finite, check_index, check_length};
+use crate::error::{Allowed, Error, Result, check_index, check_length};
 use crate::float::Float;
 use crate::kernel::parameters::{Layout, Parameters};
 use crate::kernel::transfer::Scale;
@@ -181,10 +185,7 @@ impl<T: Float> Network<T> {
     /// # Errors
     /// The count is wrong or a value is not finite. The network is then unchanged.
     pub fn set_parameters(&mut self, parameters: &[T]) -> Result<()> {
-        check_flat("the parameter vector", self.parameter_count(), parameters)?;
-        let mut values = parameters.iter().copied();
-        self.parameters_mut().for_each(|layer| layer.fill(&mut values));
-        Ok(())
+        unflatten("the parameter vector", self.parameter_count(), parameters, self.parameters_mut())
     }
 
     /// Moves every parameter the share `rate` of the way to that of `source`, as reinforcement
@@ -305,20 +306,6 @@ pub(crate) fn check_same_activations<'a, T: Float>(
 ) -> Result<()> {
     let same = activations.eq(network.layers.iter().map(Layer::activation));
     if same { Ok(()) } else { Err(Error::DifferentArchitecture { what: "activations" }) }
-}
-
-fn flatten<'a, T: Float>(layers: impl Iterator<Item = &'a Parameters<T>> + Clone) -> DVector<T> {
-    let mut flat = Vec::with_capacity(layers.clone().map(|layer| layer.layout().count()).sum());
-    layers.flat_map(Parameters::flat).for_each(|value| flat.push(value));
-    DVector::from_vec(flat)
-}
-
-fn check_flat<T: Float>(what: &'static str, count: usize, values: &[T]) -> Result<()> {
-    check_length(what, count, values.len())?;
-    if T::kernel().all_finite(values) {
-        return Ok(());
-    }
-    check_finite(what, count, values.iter().map(|value| value.as_double()))
 }
 
 /// One line for each layer, after a summary.

@@ -4,7 +4,7 @@ use core::fmt;
 
 use nalgebra::DMatrix;
 
-use crate::data::{Dataset, Samples, Targets};
+use crate::data::{Dataset, Samples, Targets, to_matrix};
 use crate::error::Result;
 use crate::kernel::parameters::Part;
 use crate::loss::Loss;
@@ -99,8 +99,7 @@ pub fn check_gradients(
 ) -> Result<GradientCheck> {
     let (value, gradients) = network.backward(inputs, targets, loss)?;
     let view = inputs.as_view();
-    let mut inputs =
-        DMatrix::from_fn(view.rows(), view.columns(), |row, column| view.get(row, column));
+    let mut inputs = to_matrix(view);
     let mut probe = network.clone();
     let mut worst = GradientCheck {
         location: Location::Input { sample: 0, input: 0 },

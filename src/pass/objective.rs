@@ -1,6 +1,6 @@
 //! A loss matched against a network and its data, and the weights of a batch.
 
-use crate::data::{Dataset, TargetView};
+use crate::data::{Dataset, TargetView, check_adds_up};
 use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::kernel::function::Function;
@@ -9,9 +9,6 @@ use crate::kernel::transfer::Pick;
 use crate::kernel::view::View;
 use crate::loss::{Loss, Reads, Reduction, check_parameters};
 use crate::network::Network;
-
-/// How far a sample's target probabilities may be from adding up to 1. Rounded ones still pass.
-const PROBABILITY_SLACK: f64 = 0.02;
 
 /// A loss that is known to fit a network.
 #[derive(Clone, Copy)]
@@ -142,15 +139,7 @@ impl<'a> Objective<'a> {
                 });
             }
             if matches!(self.formula, Some(Formula::CrossEntropy { .. })) {
-                let value: f64 = targets.column(sample).map(T::as_double).sum();
-                if (value - 1.0).abs() > PROBABILITY_SLACK {
-                    return Err(Error::InvalidData {
-                        what: "sum of the target probabilities",
-                        sample,
-                        expected: "1",
-                        value,
-                    });
-                }
+                check_adds_up("sum of the target probabilities", targets, sample)?;
             }
         }
         Ok(())

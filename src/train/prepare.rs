@@ -5,7 +5,7 @@ use alloc::{borrow::Cow, vec, vec::Vec};
 use nalgebra::ComplexField;
 
 use super::{ClassWeights, Settings};
-use crate::data::{Dataset, TargetView};
+use crate::data::{Dataset, TargetView, copy_columns};
 use crate::error::{Allowed, Error, Result, check_length};
 use crate::float::Float;
 use crate::kernel::loss::Formula;
@@ -121,44 +121,47 @@ fn target_scaling<T: Float>(
 /// The weighted mean and deviation of each row, over its known values. A row that is constant,
 /// to within rounding, gets the deviation 1.
 fn moments<T: Float>(values: View<'_, T>, data: &Dataset<'_, T>) -> (Vec<T>, Vec<T>) {
-    #[derive(Clone, Copy, Default)]
-    struct Row {
-        /// The largest magnitude. Sums are in this unit, so that no square overflows or vanishes.
-        unit: f64,
-        weight: f64,
-        mean: f64,
-        squares: f64,
-    }
     fn sweep<T: Float>(
-        rows: &mut [Row],
         values: View<'_, T>,
         data: &Dataset<'_, T>,
-        add: impl Fn(&mut Row, f64, f64),
+        mut add: impl FnMut(&[f64], f64),
     ) {
+        let mut column = vec![0.0; values.rows()];
         for sample in data.indices().filter(|&sample| data.weight(sample) > 0.0) {
-            let known = rows
-                .iter_mut()
-                .zip(values.column(sample).map(T::as_double))
-                .filter(|(_, value)| !value.is_nan());
-            known.for_each(|(row, value)| add(row, value, data.weight(sample)));
+            copy_columns(values.column_range(sample..sample + 1), &mut column, 0);
+            add(&column, data.weight(sample));
         }
     }
-    let mut rows = vec![Row { unit: f64::MIN_POSITIVE, ..Row::default() }; values.rows()];
-    sweep(&mut rows, values, data, |row, value, weight| {
-        (row.unit, row.weight) = (row.unit.max(value.abs()), row.weight + weight)
+    // With a vector for each sum and no branch on the values, the loops below vectorise.
+    let known = |value: f64, term: f64| if value.is_nan() { 0.0 } else { term };
+    let [mut totals, mut means, mut squares] = [(); 3].map(|()| vec![0.0; values.rows()]);
+    // The largest magnitudes. Sums are in these units, so that no square overflows or vanishes.
+    let mut units = vec![f64::MIN_POSITIVE; values.rows()];
+    sweep(values, data, |column, weight| {
+        for ((unit, total), &value) in units.iter_mut().zip(&mut totals).zip(column) {
+            *unit = if value.abs() > *unit { value.abs() } else { *unit };
+            *total += known(value, weight);
+        }
     });
-    sweep(&mut rows, values, data, |row, value, weight| row.mean += weight * (value / row.unit));
-    rows.iter_mut().for_each(|row| {
-        (row.weight, row.mean) =
-            (row.weight.max(f64::MIN_POSITIVE), row.mean / row.weight.max(f64::MIN_POSITIVE))
+    totals.iter_mut().for_each(|total| *total = total.max(f64::MIN_POSITIVE));
+    sweep(values, data, |column, weight| {
+        for ((mean, unit), &value) in means.iter_mut().zip(&units).zip(column) {
+            *mean += known(value, weight * (value / unit));
+        }
     });
-    sweep(&mut rows, values, data, |row, value, weight| {
-        row.squares += weight * (value / row.unit - row.mean) * (value / row.unit - row.mean)
+    means.iter_mut().zip(&totals).for_each(|(mean, total)| *mean /= total);
+    sweep(values, data, |column, weight| {
+        for (((sum, mean), unit), &value) in squares.iter_mut().zip(&means).zip(&units).zip(column)
+        {
+            let offset = value / unit - mean;
+            *sum += known(value, weight * offset * offset);
+        }
     });
-    let scale = |row: Row| {
-        let relative = ComplexField::sqrt(row.squares / row.weight);
-        let varies = relative > 2.0 * T::PRECISION && T::of(relative * row.unit) >= T::SMALLEST;
-        (T::of(row.mean * row.unit), if varies { T::of(relative * row.unit) } else { T::ONE })
+    let scale = |row: usize| {
+        let relative = ComplexField::sqrt(squares[row] / totals[row]);
+        let deviation = T::of(relative * units[row]);
+        let varies = relative > 2.0 * T::PRECISION && deviation >= T::SMALLEST;
+        (T::of(means[row] * units[row]), if varies { deviation } else { T::ONE })
     };
-    rows.into_iter().map(scale).unzip()
+    (0..values.rows()).map(scale).unzip()
 }

@@ -8,6 +8,7 @@ use prost::Message;
 
 use super::file::proto::*;
 use super::limits;
+use crate::data::Samples;
 use crate::error::{OnnxError, Result};
 use crate::float::Float;
 use crate::format::tensor;
@@ -86,21 +87,17 @@ impl<T: Float> Writer<T> {
     /// `None` if the activation is a user's own.
     fn layer(&mut self, x: &str, layer: &Layer<T>) -> Option<String> {
         // Column-major outputs by inputs is row-major inputs by outputs.
-        let weights = self.tensor(
-            "weights",
-            &[layer.inputs(), layer.outputs()],
-            layer.weights().iter().copied(),
-        );
+        let weights = self.tensor("weights", &[layer.inputs(), layer.outputs()], &layer.weights());
         let mut z = match layer.bias() {
             Some(bias) => {
-                let bias = self.tensor("bias", &[bias.len()], bias.iter().copied());
+                let bias = self.tensor("bias", &[bias.len()], &bias);
                 self.node("Gemm", &[x, &weights, &bias])
             }
             None => self.node("MatMul", &[x, &weights]),
         };
         if let Some(norm) = layer.layer_norm() {
-            let gain = self.tensor("gain", &[layer.outputs()], norm.gain.iter().copied());
-            let shift = self.tensor("shift", &[layer.outputs()], norm.shift.iter().copied());
+            let gain = self.tensor("gain", &[layer.outputs()], &norm.gain);
+            let shift = self.tensor("shift", &[layer.outputs()], &norm.shift);
             z = self.node_with("LayerNormalization", &[&z, &gain, &shift], "epsilon", norm.epsilon);
         }
         match *layer.activation().response() {
@@ -168,7 +165,7 @@ impl<T: Float> Writer<T> {
     }
 
     fn with_vector(&mut self, operator: &str, x: &str, name: &str, values: &[T]) -> String {
-        let vector = self.tensor(name, &[values.len()], values.iter().copied());
+        let vector = self.tensor(name, &[values.len()], values);
         self.node(operator, &[x, &vector])
     }
 
@@ -178,18 +175,18 @@ impl<T: Float> Writer<T> {
     }
 
     fn scalar(&mut self, value: f64) -> String {
-        self.tensor(&format!("constant{}", self.graph.initializer.len()), &[], [T::of(value)])
+        self.tensor(&format!("constant{}", self.graph.initializer.len()), &[], &[T::of(value)])
     }
 
     fn tensor(
         &mut self,
         name: &str,
         dims: &[usize],
-        values: impl IntoIterator<Item = T>,
+        values: &(impl Samples<T> + ?Sized),
     ) -> String {
         let name = format!("{}.{name}", self.scope);
-        let mut raw_data = Vec::with_capacity(dims.iter().product::<usize>() * size_of::<T>());
-        tensor::encode(values, &mut raw_data);
+        let mut raw_data = Vec::new();
+        tensor::encode(values.as_view(), &mut raw_data);
         let (dims, data_type) = (dims.iter().map(|&dim| dim as i64).collect(), data_type_of::<T>());
         self.graph.initializer.push(TensorProto {
             name: name.clone(),
