@@ -10,7 +10,7 @@ use super::units::output_factor;
 use crate::data::{Samples, check_values, copy_columns};
 use crate::error::{Result, check_shape, check_size};
 use crate::float::Float;
-use crate::kernel::buffer::Buffer;
+use crate::kernel::buffer::Arena;
 use crate::kernel::element::stride_for;
 use crate::kernel::transfer::Pick;
 use crate::kernel::view::View;
@@ -123,7 +123,7 @@ impl<T: Float> Network<T> {
         // A sample is recorded once for each output, so that a block fills adjacent rows.
         let (height, longest) = (jacobian.nrows(), jacobian.nrows().min(BLOCK));
         let (mut tape, mut rows) = (Tape::new(self, longest, 1), Rows::new(self));
-        let mut block = Buffer::lasting(stride_for::<T>(longest) * count);
+        let mut block = Arena::default().zeros(stride_for::<T>(longest) * count);
         for first in (0..height).step_by(BLOCK) {
             let len = BLOCK.min(height - first);
             let samples: Vec<_> = (first..first + len).map(|row| (row / outputs) as u32).collect();

@@ -5,6 +5,7 @@ use core::ops::Range;
 use super::{MAX_SLOTS, Optimizer, Step};
 use crate::float::Float;
 use crate::kernel::dispatch::Kernel;
+use crate::kernel::element::Element;
 use crate::kernel::parameters::Layout;
 use crate::kernel::update::{Columns, Rule, Run, Terms, state_index};
 
@@ -88,38 +89,45 @@ impl<'a, T: Float> Sweep<'a, T> {
         gradients: &[T],
         state: &mut [T],
     ) -> bool {
-        const RUN: usize = 16;
+        /// The longest line. A line's values are converted together, so that the loops vectorise.
+        const LINE: usize = <f32 as Element>::LINE;
         let slots = self.optimizer.slots();
         let (mut values, mut slopes, mut memories) =
-            ([0.0; RUN], [0.0; RUN], [[0.0; MAX_SLOTS]; RUN]);
+            ([0.0; LINE], [0.0; LINE], [[0.0; MAX_SLOTS]; LINE]);
         let mut sound = true;
-        for run in runs.flat_map(|run| {
-            run.clone().step_by(RUN).map(move |start| start..run.end.min(start + RUN))
-        }) {
-            for (lane, index) in run.clone().enumerate() {
-                let old = parameters[index].as_double();
-                let lasso = if old == 0.0 { 0.0 } else { terms.l1.copysign(old) };
-                (values[lane], slopes[lane]) = (
-                    old * terms.shrink,
-                    gradients[index].as_double() * terms.scale + terms.l2 * old + lasso,
-                );
-                (0..slots).for_each(|slot| {
-                    memories[lane][slot] = state[state_index::<T>(index, slot, slots)].as_double()
-                });
-            }
-            self.optimizer.update_run(self.step, &mut values[..run.len()], &slopes, &mut memories);
-            for (lane, index) in run.enumerate() {
-                let new = T::of(values[lane]);
-                // Overflowed state would halt its parameter silently, so it counts as divergence.
-                let finite = new.is_finite()
-                    && memories[lane][..slots].iter().all(|&value| T::of(value).is_finite());
-                sound &= finite;
-                if finite {
-                    parameters[index] = new;
+        for run in runs {
+            for start in run.clone().step_by(T::LINE) {
+                let (len, gradients) =
+                    (T::LINE.min(run.end - start), &gradients[start..][..T::LINE]);
+                let parameters = &mut parameters[start..][..T::LINE];
+                let state = &mut state[state_index::<T>(start, 0, slots)..][..slots * T::LINE];
+                for lane in 0..T::LINE {
+                    let old = parameters[lane].as_double();
+                    let lasso = if old == 0.0 { 0.0 } else { terms.l1.copysign(old) };
+                    values[lane] = old * terms.shrink;
+                    slopes[lane] =
+                        gradients[lane].as_double() * terms.scale + terms.l2 * old + lasso;
                 }
-                for (slot, &value) in memories[lane][..slots].iter().enumerate() {
-                    state[state_index::<T>(index, slot, slots)] =
-                        if value.abs() < T::TINY.as_double() { T::ZERO } else { T::of(value) };
+                for (slot, line) in state.chunks_exact(T::LINE).enumerate() {
+                    memories
+                        .iter_mut()
+                        .zip(line)
+                        .for_each(|(memory, value)| memory[slot] = value.as_double());
+                }
+                self.optimizer.update_run(self.step, &mut values[..len], &slopes, &mut memories);
+                // Overflowed state would halt its parameter silently, so it counts as divergence.
+                let mut finite = values.map(|value| T::of(value).is_finite());
+                for (slot, line) in state.chunks_exact_mut(T::LINE).enumerate() {
+                    for (lane, stored) in line.iter_mut().enumerate() {
+                        let value = memories[lane][slot];
+                        *stored =
+                            T::of(if value.abs() < T::TINY.as_double() { 0.0 } else { value });
+                        finite[lane] &= stored.is_finite();
+                    }
+                }
+                for (lane, parameter) in parameters[..len].iter_mut().enumerate() {
+                    sound &= finite[lane];
+                    *parameter = if finite[lane] { T::of(values[lane]) } else { *parameter };
                 }
             }
         }

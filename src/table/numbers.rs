@@ -22,10 +22,15 @@ impl DecimalMark {
     }
 
     fn parse_dressed(self, text: &str) -> Option<f64> {
-        if !text.contains(char::is_numeric) {
+        let (decimal, group) = if self == Self::Point { ('.', ',') } else { (',', '.') };
+        // Each column is tried with both marks, so the wrong one has to fail quickly.
+        let is_fraction =
+            |end: &str| end.len() != 3 && end.bytes().all(|byte| byte.is_ascii_digit());
+        if text.rsplit_once(group).is_some_and(|(_, end)| is_fraction(end))
+            || !text.contains(char::is_numeric)
+        {
             return None;
         }
-        let (decimal, group) = if self == Self::Point { ('.', ',') } else { (',', '.') };
         let text: String = text.chars().map(narrow).collect();
         let (text, divisor) = text.strip_suffix('%').map_or((&*text, 1.0), |rest| (rest, 100.0));
         let dress = ['$', '€', '£', '¥', '₹', ' '];

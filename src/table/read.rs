@@ -179,7 +179,7 @@ impl Reader {
         let separator = self.separator.unwrap_or_else(|| {
             layout::separator(|separator| {
                 Rows::new(&start[..], separator, path)
-                    .take(SAMPLE_ROWS)
+                    .take(if start.contains(&separator) { SAMPLE_ROWS } else { 0 })
                     .map_while(Result::ok)
                     .collect()
             })
