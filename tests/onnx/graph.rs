@@ -81,6 +81,16 @@ fn value_info(name: &str, data_type: i64, dims: &[i64]) -> Vec<u8> {
     [bytes(1, name), bytes(2, bytes(1, [int(1, data_type), shape].concat()))].concat()
 }
 
+/// The tests' graphs cover every operator, so the fuzzer starts from them. See `fuzz/README.md`.
+fn keep_as_seed(model: &[u8]) {
+    if let Some(folder) = std::env::var_os("ONNX_SEEDS").filter(|_| model.len() <= 4096) {
+        let mut checksum = flate2::Crc::new();
+        checksum.update(model);
+        let name = format!("{:08x}.onnx", checksum.sum());
+        std::fs::write(std::path::Path::new(&folder).join(name), model).unwrap();
+    }
+}
+
 #[derive(Clone)]
 pub struct Graph {
     fields: Vec<u8>,
@@ -147,7 +157,9 @@ impl Graph {
         let outputs =
             self.outputs.iter().flat_map(|(name, kind)| bytes(12, value_info(name, *kind, &[])));
         let graph: Vec<u8> = self.fields.iter().copied().chain(outputs).collect();
-        [int(1, 8), bytes(7, graph), bytes(8, int(2, self.opset))].concat()
+        let model = [int(1, 8), bytes(7, graph), bytes(8, int(2, self.opset))].concat();
+        keep_as_seed(&model);
+        model
     }
 
     #[track_caller]
