@@ -17,7 +17,7 @@ fuzz_target!(|bytes: &[u8]| {
 });
 
 fn import<T: Float>(options: &OnnxOptions, bytes: &[u8]) {
-    let Some(network) = accepted(options.read::<T>(bytes)) else { return };
+    let Some(network) = accepted(options.from_bytes::<T>(bytes)) else { return };
     use_network(&network);
     accepted(Network::<T>::from_onnx(&network.to_onnx().unwrap()));
 }

@@ -12,12 +12,10 @@ use safetensors::{Dtype, tensor::TensorInfo};
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use super::safetensors::Tensors;
-use super::safetensors::{
-    MAX_FILE_BYTES, MAX_HEADER_BYTES, PREFIX_BYTES, check_size, invalid_header,
-};
+use super::safetensors::{MAX_FILE_BYTES, MAX_HEADER_BYTES, PREFIX_BYTES, invalid_header};
 use super::source::Source;
 use super::tensor::encode;
-use crate::error::{FileError, Result};
+use crate::error::{FileError, Result, check_size};
 use crate::float::Float;
 use crate::kernel::view::View;
 

@@ -15,7 +15,7 @@ use safetensors::{Dtype, tensor::Metadata};
 use super::source::Source;
 use super::tensor::{Precision, read_weights};
 use crate::activation::AnyActivation;
-use crate::error::{Error, FileError, Result};
+use crate::error::{Error, FileError, Result, check_size};
 use crate::float::Float;
 use crate::kernel::buffer::Arena;
 use crate::network::Layer;
@@ -28,10 +28,6 @@ pub(super) const PREFIX_BYTES: usize = 8;
 
 pub(super) fn invalid_header(reason: impl ToString) -> Error {
     FileError::Header { reason: reason.to_string() }.into()
-}
-
-pub(super) fn check_size(what: &'static str, size: u64, limit: u64) -> Result<()> {
-    if size <= limit { Ok(()) } else { Err(Error::TooLarge { what, size, limit }) }
 }
 
 /// Where the header ends, from the first bytes of a file.

@@ -169,10 +169,20 @@ fn products_are_exact<T: Compiled>() {
         [1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 15, 16, 17, 33, 63, 64, 65, 127, 129, 177, 256, 270];
     let mut rng = StdRng::seed_from_u64(1);
     for kernel in levels().into_iter().map(T::kernel_at) {
-        for _ in 0..400 {
-            let [rows, depth, columns] = [(); 3].map(|()| SIZES[rng.random_range(0..SIZES.len())]);
-            let (density, transpose_b) =
-                ([0.0, 0.05, 0.5, 1.0][rng.random_range(0..4)], rng.random_bool(0.5));
+        let mut draw = || {
+            let shape = [(); 3].map(|()| SIZES[rng.random_range(0..SIZES.len())]);
+            (shape, [0.0, 0.05, 0.5, 1.0][rng.random_range(0..4)], rng.random_bool(0.5))
+        };
+        let drawn: Vec<_> = (0..400).map(|_| draw()).collect();
+        // Every height of strip, alone and in groups of columns, and terms in several rounds.
+        let heights = (1..=34 * T::LINE).step_by(T::LINE / 4).flat_map(|rows| {
+            [(1, false), (7, false), (7, true)]
+                .map(|(columns, flip)| ([rows, 70, columns], 0.15, flip))
+        });
+        let deep = [false, true].map(|flip| ([70, 1100, 13], 1.0, flip));
+        for ([rows, depth, columns], density, transpose_b) in
+            drawn.into_iter().chain(heights).chain(deep)
+        {
             let (a, bias) =
                 (integers::<T>(rows, depth, 1.0, &mut rng), integers::<T>(rows, 1, 1.0, &mut rng));
             let b = integers::<T>(depth, columns, density, &mut rng);

@@ -198,10 +198,10 @@ fn a_classifier_gives_a_probability_for_each_class() {
 fn only_what_the_wanted_tensor_needs_is_read() {
     let nodes = format!("y = LSTM r state; r = Relu h; h = MatMul x {W}");
     let model = graph(&[N, 2], &nodes).input("state", FLOAT, &[N]).outputs(&[("y", FLOAT)]);
-    let network = OnnxOptions::new().output("r").read::<f32>(&model.bytes()).unwrap();
+    let network = OnnxOptions::new().output("r").from_bytes::<f32>(&model.bytes()).unwrap();
     assert_eq!(network.forward(&[1.0, 2.0]).unwrap(), [7.0, 10.0]);
     assert_eq!(
-        OnnxOptions::new().output("q").read::<f32>(&model.bytes()).unwrap_err().to_string(),
+        OnnxOptions::new().output("q").from_bytes::<f32>(&model.bytes()).unwrap_err().to_string(),
         r#"the graph has no tensor called "q"; its outputs are ["y"]"#
     );
 }

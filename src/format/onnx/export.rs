@@ -9,7 +9,7 @@ use prost::Message;
 use super::file::proto::*;
 use super::limits;
 use crate::data::Samples;
-use crate::error::{OnnxError, Result};
+use crate::error::{OnnxError, Result, check_size};
 use crate::float::Float;
 use crate::format::tensor;
 use crate::kernel::function::{Function, GELU_CUBIC, SQRT_2_OVER_PI};
@@ -57,7 +57,7 @@ pub fn encode<T: Float>(network: &Network<T>) -> Result<Vec<u8>> {
         }),
         opset_import: vec![OperatorSetIdProto { domain: String::new(), version: OPSET }],
     };
-    limits::check("bytes in the model", model.encoded_len() as u64, limits::MODEL_BYTES)?;
+    check_size("bytes in the model", model.encoded_len() as u64, limits::MODEL_BYTES)?;
     Ok(model.encode_to_vec())
 }
 

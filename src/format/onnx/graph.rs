@@ -8,7 +8,7 @@ use super::file::{Initializer, ML_DOMAIN, Model, malformed};
 use super::limits;
 use super::node::Origin;
 use super::value::Kind;
-use crate::error::{OnnxError, Result};
+use crate::error::{OnnxError, Result, check_size};
 
 /// Where a tensor comes from.
 #[derive(Clone, Copy)]
@@ -117,7 +117,7 @@ impl<'a> Graph<'a> {
         while let Some((name, producer, next)) = stack.pop() {
             // A node's inputs are visited again for each of its outputs.
             visits += 1;
-            limits::check("connections in the graph", visits, 2 * limits::FIELDS)?;
+            check_size("connections in the graph", visits, 2 * limits::FIELDS)?;
             let node = if let Producer::Node(index, _) = producer {
                 Some((index, &self.model.nodes[index]))
             } else {

@@ -2,7 +2,7 @@
 
 use core::cell::Cell;
 
-use crate::error::{Error, Result};
+use crate::error::{Result, check_size};
 use crate::kernel::buffer::Arena;
 
 /// Protocol buffers end here. External data is not counted.
@@ -20,10 +20,6 @@ pub const OPSET: i64 = 29;
 /// Values that any file may ask for: an identity layer of width 1000.
 const FREE_VALUES: u64 = 1 << 20;
 const VALUES_PER_BYTE: u64 = 4;
-
-pub fn check(what: &'static str, size: u64, limit: u64) -> Result<()> {
-    if size <= limit { Ok(()) } else { Err(Error::TooLarge { what, size, limit }) }
-}
 
 /// Counts the values that an import computes, since broadcasts, identity layers and shared weights
 /// all make many values from few bytes.
@@ -43,6 +39,6 @@ impl Budget {
     /// To be called before the values are allocated.
     pub fn spend(&self, values: usize) -> Result<()> {
         self.spent.set(self.spent.get().saturating_add(values as u64));
-        check("values for a model file of this size", self.spent.get(), self.limit)
+        check_size("values for a model file of this size", self.spent.get(), self.limit)
     }
 }

@@ -36,7 +36,7 @@ use file::{Model, Source};
 ///     Layer::new(dmatrix![1.0; -1.0], dvector![0.5, 0.5], Relu)?,
 ///     Layer::without_bias(dmatrix![3.0, 4.0], Identity)?,
 /// ])?;
-/// let hidden = OnnxOptions::new().output("layer0.output").read::<f32>(&network.to_onnx()?)?;
+/// let hidden = OnnxOptions::new().output("layer0.output").from_bytes::<f32>(&network.to_onnx()?)?;
 /// assert_eq!(hidden.forward(&[2.0])?, [2.5, 0.0]);
 /// # Ok::<(), Error>(())
 /// ```
@@ -71,7 +71,7 @@ impl OnnxOptions {
     ///
     /// # Errors
     /// As for [`Network::from_onnx`], or the graph has no tensor of the chosen name.
-    pub fn read<T: Float>(&self, bytes: &[u8]) -> Result<Network<T>> {
+    pub fn from_bytes<T: Float>(&self, bytes: &[u8]) -> Result<Network<T>> {
         walk::import(&Model::read(Source::Memory(bytes.into()), None)?, self.output.as_deref())
     }
 }
@@ -97,7 +97,7 @@ impl<T: Float> Network<T> {
     /// # Errors
     /// As for [`load_onnx`](Self::load_onnx), or the model has external data.
     pub fn from_onnx(bytes: &[u8]) -> Result<Self> {
-        OnnxOptions::new().read(bytes)
+        OnnxOptions::new().from_bytes(bytes)
     }
 
     /// The network as an ONNX model, from `input` to `output`, with a row for each sample.

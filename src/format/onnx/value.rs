@@ -7,7 +7,7 @@ use half::{bf16, f16};
 
 use super::file::{Source, proto::data_type};
 use super::limits::{self, Budget};
-use crate::error::Result;
+use crate::error::{Result, check_size};
 use crate::format::tensor::Precision;
 
 /// Stands for an open batch size among the values of a shape. It can be moved about like any other
@@ -163,9 +163,9 @@ pub struct Shape {
 impl Shape {
     /// Checks the limits, so that no product of dimensions can overflow.
     pub fn new(dims: Vec<usize>, batch: Option<usize>) -> Result<Self> {
-        limits::check("dimensions in a tensor", dims.len() as u64, limits::RANK)?;
+        check_size("dimensions in a tensor", dims.len() as u64, limits::RANK)?;
         let len = dims.iter().fold(1u64, |len, &dim| len.saturating_mul(dim.max(1) as u64));
-        limits::check("values in a tensor", len, limits::TENSOR_VALUES)?;
+        check_size("values in a tensor", len, limits::TENSOR_VALUES)?;
         Ok(Self { dims, batch })
     }
 

@@ -9,7 +9,7 @@ use core::ops::Range;
 use std::{path::Path, rc::Rc, vec::Vec};
 
 use super::limits;
-use crate::error::{Error, OnnxError, Result};
+use crate::error::{Error, OnnxError, Result, check_size};
 pub use crate::format::source::Source;
 use external::Folder;
 use proto::{NodeProto, OperatorSetIdProto, TensorProto, ValueInfoProto, data_type};
@@ -38,7 +38,7 @@ pub struct Initializer {
 impl<'a> Model<'a> {
     /// External data is looked for in `folder`, and refused if there is none.
     pub fn read(source: Source<'a>, folder: Option<&'a Path>) -> Result<Self> {
-        limits::check("bytes in the model", source.len(), limits::MODEL_BYTES)?;
+        check_size("bytes in the model", source.len(), limits::MODEL_BYTES)?;
         let source = Rc::new(source);
         let (mut wire, mut rest) = (Wire::new(&source), 0..source.len());
         let (mut graphs, mut opsets) = (Vec::new(), Vec::<OperatorSetIdProto>::new());

@@ -9,7 +9,7 @@ use std::{string::ToString, vec::Vec};
 use prost::Message;
 
 use super::{Source, malformed};
-use crate::error::Result;
+use crate::error::{Result, check_size};
 use crate::format::onnx::limits;
 
 /// A key and a length, each a varint of at most ten bytes.
@@ -40,7 +40,7 @@ impl<'s> Wire<'s> {
             return Ok(None);
         }
         self.fields += 1;
-        limits::check("fields in the model", self.fields, limits::FIELDS)?;
+        check_size("fields in the model", self.fields, limits::FIELDS)?;
         let header = rest.start..rest.end.min(rest.start + LONGEST_HEADER);
         let mut unread = self.source.read(header.clone(), &mut self.scratch)?;
         let key = varint(&mut unread)?;
