@@ -124,7 +124,8 @@ fn add_gradients<T: Float>(
             let sums =
                 &mut PanelMut::new(gradient.values_mut(), a.rows(), b.rows(), layout.stride());
             let (start, finish) = (Start::Result, Finish::Store);
-            tape.kernel.multiply(&Product { a, b, transpose_b: true, start, finish }, sums);
+            tape.kernel
+                .multiply(&Product { a, b, transpose_b: true, start, finish, claim: None }, sums);
         }
         if layout.has_bias {
             let totals = &mut gradient.values_mut()[layout.range(Part::Bias)];

@@ -394,7 +394,7 @@ fn around<T: Float>(levels: &mut [Level<T>], index: usize) -> (&mut Level<T>, &m
 #[inline]
 fn product<T: Float>(kernel: Kernel<T>, a: Panel<'_, T>, b: Panel<'_, T>, mut to: PanelMut<'_, T>) {
     let (start, finish) = (Start::Zero, Finish::Store);
-    kernel.multiply(&Product { a, b, transpose_b: false, start, finish }, &mut to);
+    kernel.multiply(&Product { a, b, transpose_b: false, start, finish, claim: None }, &mut to);
 }
 
 /// Multiplies each copy in `left` by `right`, element by element.

@@ -90,6 +90,7 @@ pub fn forward<S: Simd, T: Element>(
             transpose_b: false,
             start: Start::Bias(bias),
             finish,
+            claim: None,
         };
         multiply(simd, &product, outputs);
     }

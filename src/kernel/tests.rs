@@ -200,6 +200,7 @@ fn products_are_exact<T: Compiled>() {
                 transpose_b,
                 start: Start::Bias(&bias),
                 finish: Finish::Relu,
+                claim: None,
             };
             kernel.multiply(&operands, &mut product.panel_mut(rows, columns));
             kernel.dot(a_flipped.panel(depth, rows), b, Some(&bias), dots.panel_mut(rows, columns));

@@ -328,7 +328,14 @@ impl<T: Float> Block<T> {
                 continue;
             };
             kernel.multiply(
-                &Product { a: weights, b: deltas, transpose_b: false, start: Start::Zero, finish },
+                &Product {
+                    a: weights,
+                    b: deltas,
+                    transpose_b: false,
+                    start: Start::Zero,
+                    finish,
+                    claim: None,
+                },
                 &mut result,
             );
         }

@@ -28,6 +28,8 @@ struct Share<T> {
 #[derive(Debug, Default)]
 pub(super) struct FirstSums<T> {
     shares: Vec<Share<T>>,
+    /// Those of all blocks, which alone are too short to skip zeros well.
+    pub deltas: Buffer<T>,
 }
 
 impl<T: Float> FirstSums<T> {
@@ -78,6 +80,7 @@ impl<T: Float> FirstSums<T> {
                         Start::Zero
                     },
                     finish: Finish::Store,
+                    claim: None,
                 };
                 kernel.multiply(&product, &mut sums.panel_mut(layer.outputs(), batch.len));
             },
@@ -89,14 +92,19 @@ impl<T: Float> FirstSums<T> {
         kernel.add_up(&mut self.shares.iter().map(|share| &share.sums[start..]), sums);
     }
 
-    /// The inputs of one piece of the weights, for these samples.
-    #[inline(always)]
-    pub fn inputs(&self, piece: &Range<usize>, samples: Range<usize>) -> Panel<'_, T> {
+    /// The deltas, and the inputs of one piece of the weights, for all `samples` of the batch.
+    pub fn factors(
+        &self,
+        piece: &Range<usize>,
+        outputs: usize,
+        samples: usize,
+    ) -> [Panel<'_, T>; 2] {
         let Share { rows, inputs, .. } =
             &self.shares[self.shares.partition_point(|share| share.rows.end <= piece.start)];
-        inputs
-            .panel(rows.len(), samples.end)
-            .column_range(samples)
-            .row_range(piece.start - rows.start..piece.end - rows.start)
+        let inputs = inputs.panel(rows.len(), samples);
+        [
+            self.deltas.panel(outputs, samples),
+            inputs.row_range(piece.start - rows.start..piece.end - rows.start),
+        ]
     }
 }

@@ -10,11 +10,12 @@ use crate::kernel::dispatch::Kernel;
 use crate::kernel::element::stride_for;
 use crate::kernel::panel::{Panel, PanelMut};
 use crate::kernel::parameters::{Layout, Part};
-use crate::kernel::product::{Finish, Product, Start};
+use crate::kernel::product::{Claim, Finish, Product, Start};
 
 /// One thread's scratch for gradients.
 #[derive(Debug, Default)]
 pub(crate) struct GradientScratch<T> {
+    /// A gradient that is still to be transposed.
     spare: Buffer<T>,
 }
 
@@ -27,10 +28,12 @@ impl<T> AsMut<Self> for GradientScratch<T> {
 /// One layer's inputs and deltas, in blocks.
 pub(super) struct Source<'a, T> {
     pub blocks: &'a [Block<T>],
-    /// Holds the inputs in place of the blocks.
+    /// Holds the weights' factors in place of the blocks.
     pub first_sums: Option<&'a FirstSums<T>>,
     pub layer: usize,
     pub layout: &'a Layout,
+    /// For the products to advance.
+    pub claim: Option<&'a Claim>,
 }
 
 impl<'a, T: Float> Source<'a, T> {
@@ -76,10 +79,11 @@ impl<'a, T: Float> Source<'a, T> {
         gradient: &mut [T],
         GradientScratch { spare }: &mut GradientScratch<T>,
     ) {
-        let (rows, last) = (self.layout.stored().0, &self.blocks[self.blocks.len() - 1]);
-        let samples = last.position + last.len - self.blocks[0].position;
+        let (rows, samples) =
+            (self.layout.stored().0, self.blocks.iter().map(|block| block.len).sum());
+        let whole = self.first_sums.map(|shares| shares.factors(&columns, rows, samples));
         let swap = samples >= 32 && columns.len() > T::LINE && {
-            let [long, short] = self.factors(&self.blocks[0], &columns);
+            let [long, short] = whole.unwrap_or_else(|| self.factors(0, &columns));
             kernel.is_quicker_transposed(long, short, samples)
         };
         let mut result = PanelMut::new(gradient, rows, columns.len(), self.layout.stride());
@@ -89,11 +93,15 @@ impl<'a, T: Float> Source<'a, T> {
         } else {
             result.reborrow()
         };
-        for (index, block) in self.blocks.iter().enumerate() {
-            let [long, short] = self.factors(block, &columns);
+        for block in 0..if whole.is_some() { 1 } else { self.blocks.len() } {
+            let [long, short] = match whole {
+                Some(whole) => whole,
+                None => self.factors(block, &columns),
+            };
             let (a, b) = if swap { (short, long) } else { (long, short) };
-            let start = if index == 0 { Start::Zero } else { Start::Result };
-            let product = Product { a, b, transpose_b: true, start, finish: Finish::Store };
+            let (start, finish) =
+                (if block == 0 { Start::Zero } else { Start::Result }, Finish::Store);
+            let product = Product { a, b, transpose_b: true, start, finish, claim: self.claim };
             kernel.multiply(&product, &mut sums);
         }
         if swap {
@@ -103,16 +111,14 @@ impl<'a, T: Float> Source<'a, T> {
 
     /// The factor for the stored rows, and that for `columns`, each with a column for each sample.
     #[inline(always)]
-    fn factors(&self, block: &'a Block<T>, columns: &Range<usize>) -> [Panel<'a, T>; 2] {
-        let (below, own) = (&block.levels[self.layer], &block.levels[self.layer + 1]);
+    fn factors(&self, block: usize, columns: &Range<usize>) -> [Panel<'a, T>; 2] {
+        let Block { levels, len, .. } = &self.blocks[block];
+        let (below, own) = (&levels[self.layer], &levels[self.layer + 1]);
         let (inputs, deltas) =
-            (below.activations.panel(below.rows, block.len), own.deltas.panel(own.rows, block.len));
-        match self.first_sums {
-            Some(shares) => {
-                [deltas, shares.inputs(columns, block.position..block.position + block.len)]
-            }
-            None if self.layout.transposed => [inputs, deltas.row_range(columns.clone())],
-            None => [deltas, inputs.row_range(columns.clone())],
+            (below.activations.panel(below.rows, *len), own.deltas.panel(own.rows, *len));
+        match self.layout.transposed {
+            true => [inputs, deltas.row_range(columns.clone())],
+            false => [deltas, inputs.row_range(columns.clone())],
         }
     }
 }

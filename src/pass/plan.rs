@@ -54,7 +54,7 @@ impl Plan {
             return plan;
         }
         let outweighs =
-            |&len: &usize| len * sizes.values >= 3 * sizes.weights && samples >= 2 * len;
+            |&len: &usize| len * sizes.values >= 2 * sizes.weights && samples >= 2 * len;
         if let Some(len) = [64, 128, 256].into_iter().find(outweighs) {
             let blocks = (samples / len).next_multiple_of(2);
             return Self {

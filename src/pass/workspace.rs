@@ -2,7 +2,7 @@
 //! pieces of the parameters.
 
 use alloc::{vec, vec::Vec};
-use core::{ops::Range, slice};
+use core::{mem, ops::Range, slice};
 
 use super::block::{Block, Context, keeps_slopes};
 use super::first_sums::FirstSums;
@@ -15,7 +15,9 @@ use super::threads;
 use super::transposed::Transposed;
 use crate::float::Float;
 use crate::kernel::dispatch::Kernel;
+use crate::kernel::element::stride_for;
 use crate::kernel::parameters::Layout;
+use crate::kernel::product::Claim;
 use crate::network::{Gradients, Network};
 
 /// The scratch of a pass. It grows to fit, and is reused without allocating.
@@ -91,15 +93,26 @@ impl<T: Float> Workspace<T> {
             );
         }
         self.transposed.refresh(kernel, network, request.depth, batch.len, threads);
-        let first_sums = (exchange == Exchange::FirstSums).then(|| {
-            self.first_sums.compute(kernel, network, batch, threads);
-            &self.first_sums
-        });
         let context =
-            Context { kernel, network, request, transposed: &self.transposed, first_sums };
-        threads::for_each(blocks, team, |(index, block), ()| {
-            block.run(&context, batch.part(index, block_len), index * block_len)
+            Context { kernel, network, request, transposed: &self.transposed, first_sums: None };
+        if exchange == Exchange::Activations {
+            return threads::for_each(blocks, team, |(index, block), ()| {
+                block.run(&context, batch.part(index, block_len), index * block_len)
+            });
+        }
+        self.first_sums.compute(kernel, network, batch, threads);
+        let (mut deltas, stride) = (
+            mem::take(&mut self.first_sums.deltas),
+            stride_for::<T>(network.layers()[0].outputs()),
+        );
+        deltas.reserve(stride * batch.len);
+        let context = Context { first_sums: Some(&self.first_sums), ..context };
+        let parts = deltas[..stride * batch.len].chunks_mut(stride * block_len);
+        threads::for_each(blocks.zip(parts), team, |((index, block), part), ()| {
+            block.run(&context, batch.part(index, block_len), index * block_len);
+            part.copy_from_slice(&block.levels[1].deltas[..part.len()]);
         });
+        self.first_sums.deltas = deltas;
     }
 
     fn prepare(&mut self, network: &Network<T>, plan: Plan, samples: usize) {
@@ -179,6 +192,7 @@ impl<T: Float> Workspace<T> {
         range: Range<usize>,
         gradient: &mut [T],
         scratch: &mut GradientScratch<T>,
+        claim: Option<&Claim>,
     ) {
         if self.plan.exchange == Exchange::Gradients {
             let mut shares = self.locals[..self.used]
@@ -188,8 +202,13 @@ impl<T: Float> Workspace<T> {
         }
         let first_sums =
             (layer == 0 && self.plan.exchange == Exchange::FirstSums).then_some(&self.first_sums);
-        let source =
-            Source { blocks: self.blocks(), first_sums, layer, layout: &self.shape[layer].0 };
+        let source = Source {
+            blocks: self.blocks(),
+            first_sums,
+            layer,
+            layout: &self.shape[layer].0,
+            claim,
+        };
         source.gradient(self.kernel, range, gradient, scratch);
     }
 
@@ -206,7 +225,7 @@ impl<T: Float> Workspace<T> {
             Pieces::new(layer, values, &mut [], 0, columns)
         });
         threads::for_each(pieces, scratch, |piece, scratch| {
-            self.gradient(piece.layer, piece.range, piece.values, scratch.as_mut())
+            self.gradient(piece.layer, piece.range, piece.values, scratch.as_mut(), None)
         });
     }
 }
@@ -226,6 +245,7 @@ impl<T: Float> Local<T> {
                 first_sums: None,
                 layer: piece.layer,
                 layout: piece.layout,
+                claim: None,
             };
             source.gradient(kernel, piece.range, piece.values, &mut self.scratch);
         }

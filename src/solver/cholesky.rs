@@ -60,8 +60,14 @@ impl Cholesky {
         } else {
             let done = self.factor.panel(rows, first);
             let (a, b) = (done.row_range(first..rows), done.row_range(first..end));
-            let product =
-                Product { a, b, transpose_b: true, start: Start::Zero, finish: Finish::Store };
+            let product = Product {
+                a,
+                b,
+                transpose_b: true,
+                start: Start::Zero,
+                finish: Finish::Store,
+                claim: None,
+            };
             f64::kernel()
                 .multiply(&product, &mut self.earlier.panel_mut(rows - first, end - first));
         }

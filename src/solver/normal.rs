@@ -110,7 +110,7 @@ impl RowSums for NormalEquations {
             let b = all.row_range(first..unknowns.min(first + STRIP));
             let (start, finish) = (Start::Result, Finish::Store);
             let sums = &mut strip.panel_mut(a.rows(), b.rows());
-            kernel.multiply(&Product { a, b, transpose_b: true, start, finish }, sums);
+            kernel.multiply(&Product { a, b, transpose_b: true, start, finish, claim: None }, sums);
         });
     }
 

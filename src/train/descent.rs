@@ -9,6 +9,7 @@ use super::score::{Scorer, Task, gradients_for};
 use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
+use crate::kernel::product::Claim;
 use crate::network::{Gradients, Network};
 use crate::optim::{Optimizer, Progress, Step, Sweep};
 use crate::pass::{
@@ -200,12 +201,15 @@ impl<'a, T: Float> Descent<'a, T> {
             let gradient = match whole {
                 Some(whole) => &whole.layer(layer).values()[range.clone()],
                 None => {
+                    // Other threads have read the parameters that are about to change.
+                    let claim = (threads > 1).then(|| Claim::of(values));
                     scratch.gradient.reserve(range.len());
                     workspace.gradient(
                         layer,
                         range.clone(),
                         &mut scratch.gradient[..range.len()],
                         &mut scratch.pass,
+                        claim.as_ref(),
                     );
                     &scratch.gradient[..range.len()]
                 }

@@ -107,6 +107,7 @@ unsafe fn tile<S: Simd, T: Element, const V: usize, const C: usize>(
     // SAFETY: rows, columns and terms are all within the job.
     unsafe {
         let mut sums = job.begin::<S, V, C>(simd, row, column);
+        job.claim(simd, V * C);
         let mut a = job.a.add(row);
         // Columns are addressed in two halves, which share their offsets and so save registers.
         let half = if C > 4 { C.div_ceil(2) } else { C };

@@ -4,7 +4,7 @@ use core::{marker::PhantomData, ptr};
 
 use fearless_simd::prelude::*;
 
-use super::{Finish, Product, Start, vectors_in, where_positive};
+use super::{Claim, Finish, Product, Start, vectors_in, where_positive};
 use crate::kernel::element::{Element, padded};
 use crate::kernel::panel::PanelMut;
 use crate::kernel::vector::{Vector, at_least, coarse_product, lanes, read, splat, write};
@@ -38,13 +38,14 @@ pub struct Job<'a, T> {
     ending: Ending,
     /// The panel that the ending reads, laid out like `C`.
     factors: *const T,
+    claim: Option<&'a Claim>,
     borrow: PhantomData<&'a mut T>,
 }
 
 impl<'a, T: Element> Job<'a, T> {
     #[inline(always)]
     pub fn new<S: Simd>(product: &Product<'a, T>, c: &'a mut PanelMut<'_, T>) -> Self {
-        let Product { a, b, transpose_b, start, finish } = *product;
+        let Product { a, b, transpose_b, start, finish, claim } = *product;
         let (depth, columns, b_depth_step, b_column_step) = if transpose_b {
             (b.columns(), b.rows(), b.stride(), 1)
         } else {
@@ -84,6 +85,7 @@ impl<'a, T: Element> Job<'a, T> {
             start_step,
             ending,
             factors,
+            claim,
             borrow: PhantomData,
         }
     }
@@ -113,6 +115,14 @@ impl<'a, T: Element> Job<'a, T> {
     pub fn with_adjacent_terms(&self) -> Self {
         assert!(self.b_depth_step == 1);
         Self { b_depth_step: 1, ..*self }
+    }
+
+    /// Asks for `lines` more lines of any claim.
+    #[inline(always)]
+    pub fn claim<S: Simd>(&self, simd: S, lines: usize) {
+        if let Some(claim) = self.claim {
+            claim.advance(simd, lines);
+        }
     }
 
     /// The sums that `V` vectors from `row` on start from, in `C` columns from `column` on.

@@ -3,6 +3,7 @@
 //! Every element of `C` is one chain of multiply-adds in the order of the inner index. So the
 //! dense and the zero-skipping path, and every way to split the work, give the same bits.
 
+mod claim;
 mod dense;
 mod job;
 mod masks;
@@ -13,6 +14,7 @@ use fearless_simd::prelude::*;
 use super::element::Element;
 use super::panel::{Panel, PanelMut};
 use super::vector::{Vector, lanes, load, outlined, splat, starts};
+pub use claim::Claim;
 use job::Job;
 
 /// What each column of the result starts from.
@@ -50,6 +52,8 @@ pub struct Product<'a, T> {
     pub transpose_b: bool,
     pub start: Start<'a, T>,
     pub finish: Finish<'a, T>,
+    /// Advanced by a few lines for each tile of the result.
+    pub claim: Option<&'a Claim>,
 }
 
 #[inline(always)]
