@@ -178,12 +178,13 @@ unsafe fn one_vector<S: Simd, T: Element>(simd: S, stage: &Stage<T>, from: &[T],
                     simd,
                     #[inline(always)]
                     move || {
-                        stage::respond(
-                            simd,
-                            &stage.response,
-                            &mut PanelMut::new(to, stage.parameters.layout().outputs, 1, T::LINE),
-                            None,
-                        );
+                        // No stage reads the padding of its inputs, so clearing it can be spared.
+                        let rows = match stage.response {
+                            Response::BuiltIn(_) => lanes::<S, T>(),
+                            _ => stage.parameters.layout().outputs,
+                        };
+                        let values = &mut PanelMut::new(to, rows, 1, T::LINE);
+                        stage::respond(simd, &stage.response, values, None);
                     },
                 );
             }

@@ -35,10 +35,12 @@ pub struct Layout {
 
 impl Layout {
     pub fn new<T: Element>(inputs: usize, outputs: usize, has_bias: bool, has_norm: bool) -> Self {
-        // A sample's cost in vector operations, by dot products (in fours, and three more to sum the lanes) and
+        // A sample's cost in vector operations, by dot products (three more to sum the lanes) and
         // by broadcasts. Long broadcast chains also wait on their latency, hence their handicap.
-        let dots = if outputs > 4 { outputs.next_multiple_of(4) } else { outputs }
-            * (inputs.div_ceil(T::LINE) + 3);
+        // With short ones it is close, so it counts that dot products come in fours.
+        let counted =
+            if inputs < 64 && outputs > 4 { outputs.next_multiple_of(4) } else { outputs };
+        let dots = counted * (inputs.div_ceil(T::LINE) + 3);
         let broadcasts = inputs * outputs.div_ceil(T::LINE);
         let transposed = 2 * outputs <= 3 * T::LINE && inputs >= 12 && 4 * dots < 5 * broadcasts;
         let stride = stride_for::<T>(if transposed { inputs } else { outputs });

@@ -13,9 +13,8 @@ use crate::kernel::vector::{lanes, outlined, read, registers, splat};
 const MAX_VECTORS: usize = 4;
 const MAX_COLUMNS: usize = 6;
 
-/// Terms added in one go. A strip of `A` then stays in L2, which keeps up with the tile, while the
-/// columns pass over it. Cutting it to fit L1 costs more in loads and stores of the sums.
-const MAX_DEPTH: usize = 512;
+/// Terms added in one go: a strip of `A` then stays in L1 while the columns pass over it.
+const MAX_DEPTH: usize = 128;
 
 const fn fits<S: Simd>(vectors: usize, columns: usize) -> bool {
     vectors * (columns + 1) <= registers::<S>()
