@@ -4,6 +4,8 @@ use core::{marker::PhantomData, ops::Range};
 
 use nalgebra::{Dim, Matrix, RawStorage};
 
+use super::vector::prefetch;
+
 /// A borrowed matrix with one sample in each column.
 ///
 /// It holds a pointer rather than a slice because the gaps in a nalgebra view may be borrowed
@@ -108,16 +110,5 @@ impl<'a, T: Copy> View<'a, T> {
         let first = self.first.wrapping_add(column.wrapping_mul(self.column_step));
         prefetch(first);
         prefetch(first.wrapping_add(self.rows.saturating_sub(1)));
-    }
-}
-
-/// A hint that never faults, whatever the address.
-#[inline(always)]
-fn prefetch<T>(_address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 CPU has SSE, and a prefetch accesses nothing.
-    unsafe {
-        use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
 }

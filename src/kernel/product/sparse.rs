@@ -11,7 +11,7 @@ use fearless_simd::prelude::*;
 use super::masks::{MAX_DEPTH, mask_down_column, masks_across_columns};
 use super::{Job, even_runs};
 use crate::kernel::element::Element;
-use crate::kernel::vector::{Vector, lanes, outlined, read, registers, splat};
+use crate::kernel::vector::{Vector, lanes, outlined, prefetch, read, registers, splat};
 
 const USUAL_VECTORS: usize = 8;
 /// Even strips of about the usual height are at most this tall.
@@ -81,7 +81,15 @@ pub fn run_lone<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
                         let job = &job.terms(first, MAX_DEPTH.min(job.depth - first));
                         let mut left = mask_down_column(simd, job, column);
                         while left != 0 {
+                            let term = left.trailing_zeros() as usize;
                             add_term(simd, job, row, column, &mut left, &mut sums);
+                            // Columns this long are up to half again as slow if the line of
+                            // padding between them breaks the order of the reads.
+                            if const { V * size_of::<Vector<S, T>>() == 2048 } {
+                                prefetch(
+                                    job.a.wrapping_add(term * job.a_step + V * lanes::<S, T>()),
+                                );
+                            }
                         }
                     }
                     job.end(simd, row, column, [sums]);
