@@ -14,7 +14,7 @@ use crate::kernel::dispatch::Kernel;
 use crate::kernel::element::stride_for;
 use crate::kernel::panel::Panel;
 use crate::kernel::parameters::Part;
-use crate::kernel::product::{Finish, Product, Start};
+use crate::kernel::product::{Claim, Finish, Product, Start};
 use crate::network::Network;
 
 /// A run of inputs for the whole batch, and their product with the weights.
@@ -52,7 +52,9 @@ impl<T: Float> FirstSums<T> {
             }
         };
         self.shares.resize_with(count, Share::default);
-        let shares = self.shares.iter_mut().enumerate();
+        let len = stride_for::<T>(layer.outputs()) * batch.len;
+        self.deltas.reserve(len);
+        let (shares, deltas) = (self.shares.iter_mut().enumerate(), &self.deltas[..len]);
         threads::for_each(
             shares,
             &mut vec![(); threads.min(count)],
@@ -70,6 +72,9 @@ impl<T: Float> FirstSums<T> {
                     scale.as_ref(),
                     &mut inputs.panel_mut(rows.len(), batch.len),
                 );
+                // The same thread is likely to write this part of the deltas next.
+                let part = &deltas[index * len / count..(index + 1) * len / count];
+                let claim = (threads > 1).then(|| Claim::of(part));
                 let product = Product {
                     a: layer.parameters().panel().column_range(rows.clone()),
                     b: inputs.panel(rows.len(), batch.len),
@@ -80,7 +85,7 @@ impl<T: Float> FirstSums<T> {
                         Start::Zero
                     },
                     finish: Finish::Store,
-                    claim: None,
+                    claim: claim.as_ref(),
                 };
                 kernel.multiply(&product, &mut sums.panel_mut(layer.outputs(), batch.len));
             },

@@ -58,6 +58,15 @@ impl<'a, T: Float> Source<'a, T> {
         by_vectors.fill(T::ZERO);
         for part in layout.parts() {
             let totals = &mut by_vectors[layout.range(part).start - weights_end..];
+            if let (Part::Bias, Some(shares)) = (part, self.first_sums) {
+                // Reading the blocks' own deltas would make them slow to write again.
+                kernel.add_columns(
+                    shares.deltas.panel(layout.outputs, self.samples()),
+                    None,
+                    totals,
+                );
+                continue;
+            }
             for block in self.blocks {
                 let values = &block.levels[self.layer + 1];
                 let (terms, factors) = match (part, &values.norm) {
@@ -71,6 +80,10 @@ impl<'a, T: Float> Source<'a, T> {
         }
     }
 
+    fn samples(&self) -> usize {
+        self.blocks.iter().map(|block| block.len).sum()
+    }
+
     /// Leaves the vectors past each column's last row as they were.
     fn by_weights(
         &self,
@@ -79,8 +92,7 @@ impl<'a, T: Float> Source<'a, T> {
         gradient: &mut [T],
         GradientScratch { spare }: &mut GradientScratch<T>,
     ) {
-        let (rows, samples) =
-            (self.layout.stored().0, self.blocks.iter().map(|block| block.len).sum());
+        let (rows, samples) = (self.layout.stored().0, self.samples());
         let whole = self.first_sums.map(|shares| shares.factors(&columns, rows, samples));
         let swap = samples >= 32 && columns.len() > T::LINE && {
             let [long, short] = whole.unwrap_or_else(|| self.factors(0, &columns));

@@ -105,7 +105,6 @@ impl<T: Float> Workspace<T> {
             mem::take(&mut self.first_sums.deltas),
             stride_for::<T>(network.layers()[0].outputs()),
         );
-        deltas.reserve(stride * batch.len);
         let context = Context { first_sums: Some(&self.first_sums), ..context };
         let parts = deltas[..stride * batch.len].chunks_mut(stride * block_len);
         threads::for_each(blocks.zip(parts), team, |((index, block), part), ()| {
