@@ -67,12 +67,31 @@ macro_rules! for_each_strip {
 pub fn run_lone<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
     // One strip reads `A` in order, which is worth a few sums on the stack: from L2, several strips
     // take half as long again.
-    for_each_strip!(job, registers::<S>(), |row, V| outlined(
+    for_each_strip!(job, tallest_lone::<S>(), |row, V| {
+        // SAFETY: the strip's rows are within the job.
+        unsafe { lone_strip::<S, T, V>(simd, job, row) }
+    });
+}
+
+const fn tallest_lone<S: Simd>() -> usize {
+    if is_legacy::<S>() { MAX_VECTORS } else { registers::<S>() }
+}
+
+/// Whether the level is only for x86 CPUs without AVX2, which do not repay the time to compile more variants.
+const fn is_legacy<S: Simd>() -> bool {
+    cfg!(any(target_arch = "x86", target_arch = "x86_64")) && lanes::<S, f32>() < 8
+}
+
+/// # Safety
+/// `V` vectors from `row` on must lie within the job.
+#[inline(always)]
+unsafe fn lone_strip<S: Simd, T: Element, const V: usize>(simd: S, job: &Job<'_, T>, row: usize) {
+    outlined(
         simd,
         #[inline(always)]
         move || {
             let job = &job.with_adjacent_terms();
-            // SAFETY: the strip's rows and the marked terms are within the job.
+            // SAFETY: the caller's promise, and the marked terms are within the job.
             unsafe {
                 for column in 0..job.columns {
                     let [mut sums] = job.begin::<S, V, 1>(simd, row, column);
@@ -92,11 +111,39 @@ pub fn run_lone<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
                             }
                         }
                     }
-                    job.end(simd, row, column, [sums]);
+                    if const { V <= MAX_VECTORS } {
+                        job.end(simd, row, column, [sums]);
+                    } else {
+                        end_tall(simd, job, row, column, &{ sums });
+                    }
                 }
             }
-        }
-    ));
+        },
+    );
+}
+
+/// Ends a column one vector at a time, so that all tall strips share the code.
+///
+/// # Safety
+/// The column, and as many vectors as `sums` has from `row` on, must lie within the job.
+#[inline(always)]
+unsafe fn end_tall<S: Simd, T: Element>(
+    simd: S,
+    job: &Job<'_, T>,
+    row: usize,
+    column: usize,
+    sums: &[Vector<S, T>],
+) {
+    outlined(
+        simd,
+        #[inline(always)]
+        move || {
+            for (vector, &sum) in sums.iter().enumerate() {
+                // SAFETY: the caller's promise.
+                unsafe { job.end(simd, row + vector * lanes::<S, T>(), column, [[sum]]) };
+            }
+        },
+    );
 }
 
 #[inline(always)]
@@ -208,7 +255,13 @@ unsafe fn columns<S: Simd, T: Element, const V: usize>(
 const fn side_by_side<S: Simd>(vectors: usize) -> usize {
     let sums = if registers::<S>() == 32 { 16 } else { 12 };
     let fitting = sums / vectors;
-    if fitting > 4 { 4 } else { fitting }
+    if is_legacy::<S>() {
+        1
+    } else if fitting > 4 {
+        4
+    } else {
+        fitting
+    }
 }
 
 /// Takes groups of `C` columns from the front of `left`, while there are any.
