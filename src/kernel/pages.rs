@@ -10,6 +10,7 @@ pub const GRAIN: usize = 64 << 10;
 pub struct HugePage(#[allow(dead_code, reason = "it only has a size")] u8);
 
 /// Whether the hints do anything on this target.
+#[cfg(feature = "files")]
 pub const HEEDED: bool = cfg!(all(feature = "std", target_os = "linux"));
 
 #[derive(Clone, Copy)]
