@@ -252,18 +252,10 @@ impl<T: Float> Network<T> {
     /// Takes the parameters and scaling of a network of the same form, without allocating.
     pub(crate) fn copy_values(&mut self, source: &Self) -> Result<()> {
         self.check_same_architecture(source)?;
-        let scalings = [
-            (&mut self.input_scaling, &source.input_scaling),
-            (&mut self.output_scaling, &source.output_scaling),
-        ];
-        if scalings.iter().any(|(own, new)| own.is_some() != new.is_some()) {
-            return Err(Error::DifferentArchitecture { what: "scaling" });
-        }
-        for (own, new) in
-            scalings.into_iter().filter_map(|(own, new)| own.as_mut().zip(new.as_ref()))
-        {
-            own.copy_from(new);
-        }
+        Scaling::copy_pair(
+            [self.input_scaling.as_mut(), self.output_scaling.as_mut()],
+            [source.input_scaling(), source.output_scaling()],
+        )?;
         self.copy_parameters(source);
         Ok(())
     }

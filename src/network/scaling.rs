@@ -107,10 +107,17 @@ impl<T: Float> Scaling<T> {
         Scale { mean: self.vector(0), deviation: self.vector(1), limits }
     }
 
-    /// Takes the values of a scaling of the same width, without allocating.
-    pub(crate) fn copy_from(&mut self, other: &Self) {
-        self.values.copy_from_slice(&other.values);
-        self.has_limits = other.has_limits;
+    /// Gives a pair of scalings the values of a pair of the same widths, without allocating. If
+    /// the pairs differ in which they have, nothing changes.
+    pub(crate) fn copy_pair(own: [Option<&mut Self>; 2], new: [Option<&Self>; 2]) -> Result<()> {
+        if own.each_ref().map(Option::is_some) != new.each_ref().map(Option::is_some) {
+            return Err(Error::DifferentArchitecture { what: "scaling" });
+        }
+        for (own, new) in own.into_iter().flatten().zip(new.into_iter().flatten()) {
+            own.values.copy_from_slice(&new.values);
+            own.has_limits = new.has_limits;
+        }
+        Ok(())
     }
 
     pub(super) fn cast<U: Float>(&self) -> Result<Scaling<U>> {

@@ -126,15 +126,10 @@ impl<T: Float> Predictor<T> {
             network.layouts(),
         )?;
         check_same_activations(self.activations.iter(), network)?;
-        let scalings = [network.input_scaling(), network.output_scaling()];
-        if self.scalings.each_ref().map(Option::is_some)
-            != scalings.map(|scaling| scaling.is_some())
-        {
-            return Err(Error::DifferentArchitecture { what: "scaling" });
-        }
-        for (own, new) in self.scalings.iter_mut().flatten().zip(scalings.into_iter().flatten()) {
-            own.copy_from(new);
-        }
+        Scaling::copy_pair(
+            self.scalings.each_mut().map(Option::as_mut),
+            [network.input_scaling(), network.output_scaling()],
+        )?;
         for (index, layer) in network.layers().iter().enumerate() {
             self.chain.copy_stage(index, layer.stage());
         }
