@@ -138,6 +138,13 @@ impl<'a, T: Element> PanelMut<'a, T> {
         PanelMut { values: self.values, ..*self }
     }
 
+    /// Some of the rows, starting on a line.
+    #[inline(always)]
+    pub fn row_range(&mut self, rows: Range<usize>) -> PanelMut<'_, T> {
+        let count = self.shared().row_range(rows.clone()).rows;
+        PanelMut { values: &mut self.values[rows.start..], rows: count, ..*self }
+    }
+
     /// One column with its padding.
     #[inline(always)]
     pub fn padded_column(&mut self, column: usize) -> &mut [T] {

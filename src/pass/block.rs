@@ -2,10 +2,10 @@
 
 use alloc::{vec, vec::Vec};
 
+use super::carry::Carry;
 use super::first_sums::FirstSums;
 use super::objective::{Batch, Objective};
 use super::request::{Depth, Request, Seed};
-use super::transposed::Transposed;
 use crate::data::TargetView;
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
@@ -17,7 +17,7 @@ use crate::kernel::loss::Scoring;
 use crate::kernel::norm::NormRecord;
 use crate::kernel::panel::Panel;
 use crate::kernel::parameters::Part;
-use crate::kernel::product::{Finish, Product, Start};
+use crate::kernel::product::Finish;
 use crate::kernel::stage::{Record, Response, Until};
 use crate::kernel::transfer::Scale;
 use crate::network::{Layer, Network};
@@ -71,7 +71,7 @@ pub(super) struct Context<'a, T: Float> {
     pub kernel: Kernel<T>,
     pub network: &'a Network<T>,
     pub request: &'a Request<'a>,
-    pub transposed: &'a Transposed<T>,
+    pub batch_len: usize,
     /// Stands in for the inputs and the first layer's product.
     pub first_sums: Option<&'a FirstSums<T>>,
 }
@@ -114,8 +114,14 @@ impl<T: Float> Block<T> {
         }
     }
 
-    /// Runs `samples`, which start at `position` in their batch.
-    pub fn run(&mut self, context: &Context<'_, T>, samples: Batch<'_, T>, position: usize) {
+    /// Runs `samples`, which start at `position` in their batch. `band` is the thread's scratch.
+    pub fn run(
+        &mut self,
+        context: &Context<'_, T>,
+        samples: Batch<'_, T>,
+        position: usize,
+        band: &mut Buffer<T>,
+    ) {
         (self.position, self.len) = (position, samples.len);
         self.load(context, samples);
         self.forward(context);
@@ -125,7 +131,7 @@ impl<T: Float> Block<T> {
             }
             Seed::OutputGradient => self.take_output_gradient(context.network),
         }
-        self.backward(context);
+        self.backward(context, band);
     }
 
     fn load(
@@ -271,7 +277,11 @@ impl<T: Float> Block<T> {
     }
 
     /// The chain rule, from the last layer down: `δ below = (Wᵀ δ) * slope below`.
-    fn backward(&mut self, Context { kernel, network, request, transposed, .. }: &Context<'_, T>) {
+    fn backward(
+        &mut self,
+        Context { kernel, network, request, batch_len, .. }: &Context<'_, T>,
+        band: &mut Buffer<T>,
+    ) {
         let (layers, len) = (network.layers(), self.len);
         let lowest = match request.depth {
             Depth::Loss => return,
@@ -317,27 +327,9 @@ impl<T: Float> Block<T> {
                 below.activations.panel(below.rows, len),
                 &below.slopes,
             );
-            let (deltas, mut result) =
-                (own.deltas.panel(own.rows, len), below.deltas.panel_mut(below.rows, len));
-            let Some(weights) = transposed.get(index, layer) else {
-                // Dot products leave the padding alone, where an overflowed pass may have left NaN.
-                (0..len)
-                    .for_each(|column| result.padded_column(column)[below.rows..].fill(T::ZERO));
-                kernel.dot(layer.parameters().panel(), deltas, None, result.reborrow());
-                kernel.finish(result, finish);
-                continue;
-            };
-            kernel.multiply(
-                &Product {
-                    a: weights,
-                    b: deltas,
-                    transpose_b: false,
-                    start: Start::Zero,
-                    finish,
-                    claim: None,
-                },
-                &mut result,
-            );
+            let carry =
+                Carry { kernel: *kernel, layer, deltas: own.deltas.panel(own.rows, len), finish };
+            carry.run(*batch_len, band, &mut below.deltas.panel_mut(below.rows, len));
         }
     }
 }

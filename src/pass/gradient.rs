@@ -17,6 +17,8 @@ use crate::kernel::product::{Claim, Finish, Product, Start};
 pub(crate) struct GradientScratch<T> {
     /// A gradient that is still to be transposed.
     spare: Buffer<T>,
+    /// A copy of one factor's rows for the piece.
+    compact: Buffer<T>,
 }
 
 impl<T> AsMut<Self> for GradientScratch<T> {
@@ -32,7 +34,7 @@ pub(super) struct Source<'a, T> {
     pub first_sums: Option<&'a FirstSums<T>>,
     pub layer: usize,
     pub layout: &'a Layout,
-    /// For the products to advance.
+    /// For the products to fetch.
     pub claim: Option<&'a Claim>,
 }
 
@@ -90,30 +92,31 @@ impl<'a, T: Float> Source<'a, T> {
         kernel: Kernel<T>,
         columns: Range<usize>,
         gradient: &mut [T],
-        GradientScratch { spare }: &mut GradientScratch<T>,
+        GradientScratch { spare, compact }: &mut GradientScratch<T>,
     ) {
         let (rows, samples) = (self.layout.stored().0, self.samples());
         let whole = self.first_sums.map(|shares| shares.factors(&columns, rows, samples));
         let swap = samples >= 32 && columns.len() > T::LINE && {
+            // The choice depends on the data, and a later step must not allocate.
+            spare.reserve(stride_for::<T>(columns.len()) * rows);
             let [long, short] = whole.unwrap_or_else(|| self.factors(0, &columns));
             kernel.is_quicker_transposed(long, short, samples)
         };
         let mut result = PanelMut::new(gradient, rows, columns.len(), self.layout.stride());
-        let mut sums = if swap {
-            spare.reserve(stride_for::<T>(columns.len()) * rows);
-            spare.panel_mut(columns.len(), rows)
-        } else {
-            result.reborrow()
-        };
-        for block in 0..if whole.is_some() { 1 } else { self.blocks.len() } {
+        let mut sums = if swap { spare.panel_mut(columns.len(), rows) } else { result.reborrow() };
+        let blocks = if whole.is_some() { 1 } else { self.blocks.len() };
+        for block in 0..blocks {
+            let claim = self.claim.map(|claim| claim.part(block, blocks));
             let [long, short] = match whole {
                 Some(whole) => whole,
                 None => self.factors(block, &columns),
             };
+            let short =
+                if spans_too_many_pages(long, short) { compacted(short, compact) } else { short };
             let (a, b) = if swap { (short, long) } else { (long, short) };
             let (start, finish) =
                 (if block == 0 { Start::Zero } else { Start::Result }, Finish::Store);
-            let product = Product { a, b, transpose_b: true, start, finish, claim: self.claim };
+            let product = Product { a, b, transpose_b: true, start, finish, claim: claim.as_ref() };
             kernel.multiply(&product, &mut sums);
         }
         if swap {
@@ -133,4 +136,24 @@ impl<'a, T: Float> Source<'a, T> {
             false => [deltas, inputs.row_range(columns.clone())],
         }
     }
+}
+
+/// The product keeps 64 columns of each factor in use. On more than about 96 pages they overflow
+/// the first-level TLB, which costs it a sixth of its speed.
+#[inline(always)]
+fn spans_too_many_pages<T: Float>(long: Panel<'_, T>, short: Panel<'_, T>) -> bool {
+    const PAGE: usize = 4096;
+    let pages = |stride: usize| 64 * (stride * size_of::<T>()).min(PAGE) / PAGE;
+    pages(long.stride()) + pages(short.stride()) > 96 && 2 * short.rows() <= short.stride()
+}
+
+/// A copy of `panel` without the gaps between its columns.
+fn compacted<'a, T: Float>(panel: Panel<'_, T>, room: &'a mut Buffer<T>) -> Panel<'a, T> {
+    let (rows, columns) = (panel.rows(), panel.columns());
+    room.reserve(stride_for::<T>(rows) * columns);
+    let mut copy = room.panel_mut(rows, columns);
+    for column in 0..columns {
+        copy.padded_column(column).copy_from_slice(panel.padded_column(column));
+    }
+    room.panel(rows, columns)
 }

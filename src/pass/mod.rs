@@ -2,6 +2,7 @@
 
 mod backward;
 mod block;
+mod carry;
 mod check;
 mod custom_loss;
 mod first_sums;
@@ -16,7 +17,6 @@ mod request;
 mod tests;
 pub(crate) mod threads;
 mod trace;
-mod transposed;
 mod workspace;
 
 pub(crate) use backward::EVALUATION_PART;

@@ -66,12 +66,9 @@ fn uniform(rows: usize, columns: usize, density: f64, rng: &mut StdRng) -> DMatr
     })
 }
 
-fn random_network(rng: &mut StdRng) -> (Network<f64>, Vec<Scalar>) {
-    let width = |rng: &mut StdRng| {
-        pick(rng, [1, 2, 3, 5, 7, 8, 10, 15, 16, 17, 24, 31, 48, 64, 65, 100, 128, 150, 256])
-    };
-    let (mut inputs, mut layers, mut functions) = (width(rng), vec![], vec![]);
-    for _ in 0..rng.random_range(1..=4) {
+fn random_network(widths: &[usize], rng: &mut StdRng) -> (Network<f64>, Vec<Scalar>) {
+    let (mut layers, mut functions) = (vec![], vec![]);
+    for (&inputs, &outputs) in widths.iter().zip(&widths[1..]) {
         let relu: (AnyActivation, Scalar) = (Relu.into(), |z| (z.max(0.0), f64::from(z > 0.0)));
         let (activation, function) = pick(
             rng,
@@ -87,7 +84,6 @@ fn random_network(rng: &mut StdRng) -> (Network<f64>, Vec<Scalar>) {
                 (Softsign.into(), |z| (z / (1.0 + z.abs()), (1.0 + z.abs()).powi(-2))),
             ],
         );
-        let outputs = width(rng);
         let weights = (uniform(outputs, inputs, 1.0, rng) * (3.0 / inputs as f64).sqrt())
             .map(|weight| f64::from(weight as f32));
         let layer = match rng.random_bool(0.8) {
@@ -96,7 +92,6 @@ fn random_network(rng: &mut StdRng) -> (Network<f64>, Vec<Scalar>) {
         };
         layers.push(layer.unwrap());
         functions.push(function);
-        inputs = outputs;
     }
     (Network::new(layers).unwrap(), functions)
 }
@@ -115,10 +110,17 @@ fn assert_close<T: Float>(found: &[T], expected: &[f64], case: &str) {
 
 fn agrees_with_the_twin<T: Float>() {
     let rng = &mut StdRng::seed_from_u64(2);
-    for _ in 0..120 {
-        let (exact, functions) = random_network(rng);
-        let (samples, density) =
-            (pick(rng, [1, 2, 3, 5, 7, 13, 32, 65, 130]), pick(rng, [1.0, 1.0, 0.1]));
+    const WIDTHS: [usize; 19] = [1, 2, 3, 5, 7, 8, 10, 15, 16, 17, 24, 31, 48, 64, 65, 100, 128, 150, 256];
+    let mut draw = || {
+        let widths = (0..rng.random_range(2..=5)).map(|_| pick(rng, WIDTHS)).collect();
+        (widths, pick(rng, [1, 2, 3, 5, 7, 13, 32, 65, 130]))
+    };
+    let mut cases: Vec<(Vec<usize>, usize)> = (0..120).map(|_| draw()).collect();
+    // These carry their deltas back in bands, and copy a factor of their gradients.
+    cases.extend([(vec![3, 333, 520, 2], 50), (vec![1030, 530], 33)]);
+    for (widths, samples) in cases {
+        let (exact, functions) = random_network(&widths, rng);
+        let density = pick(rng, [1.0, 1.0, 0.1]);
         let (inputs, targets) = (
             uniform(exact.inputs(), samples, density, rng),
             uniform(exact.outputs(), samples, 1.0, rng),

@@ -1,7 +1,7 @@
 //! A batch's pass in two phases: activations and deltas by blocks of samples, then gradients by
 //! pieces of the parameters.
 
-use alloc::{vec, vec::Vec};
+use alloc::vec::Vec;
 use core::{mem, ops::Range, slice};
 
 use super::block::{Block, Context, keeps_slopes};
@@ -12,8 +12,8 @@ use super::pieces::{PIECE_COLUMNS, Pieces};
 use super::plan::{Exchange, Plan};
 use super::request::{Depth, Request, Seed};
 use super::threads;
-use super::transposed::Transposed;
 use crate::float::Float;
+use crate::kernel::buffer::Buffer;
 use crate::kernel::dispatch::Kernel;
 use crate::kernel::element::stride_for;
 use crate::kernel::parameters::Layout;
@@ -30,18 +30,17 @@ pub(crate) struct Workspace<T: Float> {
     plan: Plan,
     used: usize,
     blocks: Vec<Block<T>>,
-    transposed: Transposed<T>,
     first_sums: FirstSums<T>,
     /// One for each block, where gradients are exchanged.
-    locals: Vec<Local<T>>,
+    locals: Vec<Gradients<T>>,
+    team: Vec<Scratch<T>>,
 }
 
-/// What a block needs to make its own gradient, without reading what other threads wrote.
-#[derive(Debug)]
-struct Local<T: Float> {
-    transposed: Transposed<T>,
-    gradients: Gradients<T>,
-    scratch: GradientScratch<T>,
+/// One thread's scratch for the first phase.
+#[derive(Debug, Default)]
+struct Scratch<T> {
+    band: Buffer<T>,
+    gradient: GradientScratch<T>,
 }
 
 impl<T: Float> Workspace<T> {
@@ -52,9 +51,9 @@ impl<T: Float> Workspace<T> {
             plan: Plan { threads: 1, block_len: 1, exchange: Exchange::Activations },
             used: 0,
             blocks: Vec::new(),
-            transposed: Transposed::default(),
             first_sums: FirstSums::default(),
             locals: Vec::new(),
+            team: Vec::new(),
         }
     }
 
@@ -72,32 +71,19 @@ impl<T: Float> Workspace<T> {
         let (kernel, Plan { threads, block_len, exchange }) = (self.kernel, plan);
         let (blocks, team) = (
             self.blocks[..self.used].iter_mut().enumerate(),
-            &mut vec![(); threads.min(self.used)],
+            &mut self.team[..threads.min(self.used)],
         );
+        let context = Context { kernel, network, request, batch_len: batch.len, first_sums: None };
         if exchange == Exchange::Gradients {
-            return threads::for_each(
-                blocks.zip(&mut self.locals),
-                team,
-                |((index, block), local), ()| {
-                    local.transposed.refresh(kernel, network, request.depth, block_len, 1);
-                    let context = Context {
-                        kernel,
-                        network,
-                        request,
-                        transposed: &local.transposed,
-                        first_sums: None,
-                    };
-                    block.run(&context, batch.part(index, block_len), index * block_len);
-                    local.take_gradient(kernel, block, request);
-                },
-            );
+            let blocks = blocks.zip(&mut self.locals);
+            return threads::for_each(blocks, team, |((index, block), local), own| {
+                block.run(&context, batch.part(index, block_len), index * block_len, &mut own.band);
+                take_gradient(kernel, block, request, local, &mut own.gradient);
+            });
         }
-        self.transposed.refresh(kernel, network, request.depth, batch.len, threads);
-        let context =
-            Context { kernel, network, request, transposed: &self.transposed, first_sums: None };
         if exchange == Exchange::Activations {
-            return threads::for_each(blocks, team, |(index, block), ()| {
-                block.run(&context, batch.part(index, block_len), index * block_len)
+            return threads::for_each(blocks, team, |(index, block), own| {
+                block.run(&context, batch.part(index, block_len), index * block_len, &mut own.band)
             });
         }
         self.first_sums.compute(kernel, network, batch, threads);
@@ -107,8 +93,8 @@ impl<T: Float> Workspace<T> {
         );
         let context = Context { first_sums: Some(&self.first_sums), ..context };
         let parts = deltas[..stride * batch.len].chunks_mut(stride * block_len);
-        threads::for_each(blocks.zip(parts), team, |((index, block), part), ()| {
-            block.run(&context, batch.part(index, block_len), index * block_len);
+        threads::for_each(blocks.zip(parts), team, |((index, block), part), own| {
+            block.run(&context, batch.part(index, block_len), index * block_len, &mut own.band);
             part.copy_from_slice(&block.levels[1].deltas[..part.len()]);
         });
         self.first_sums.deltas = deltas;
@@ -128,11 +114,10 @@ impl<T: Float> Workspace<T> {
             }
         }
         while plan.exchange == Exchange::Gradients && self.locals.len() < self.used {
-            self.locals.push(Local {
-                transposed: Transposed::default(),
-                gradients: Gradients::zeros(network),
-                scratch: GradientScratch::default(),
-            });
+            self.locals.push(Gradients::zeros(network));
+        }
+        if self.team.len() < plan.threads {
+            self.team.resize_with(plan.threads, Scratch::default);
         }
     }
 
@@ -196,7 +181,7 @@ impl<T: Float> Workspace<T> {
         if self.plan.exchange == Exchange::Gradients {
             let mut shares = self.locals[..self.used]
                 .iter()
-                .map(|local| &local.gradients.layer(layer).values()[range.clone()]);
+                .map(|local| &local.layer(layer).values()[range.clone()]);
             return self.kernel.add_up(&mut shares, gradient);
         }
         let first_sums =
@@ -229,24 +214,28 @@ impl<T: Float> Workspace<T> {
     }
 }
 
-impl<T: Float> Local<T> {
-    fn take_gradient(&mut self, kernel: Kernel<T>, block: &Block<T>, request: &Request<'_>) {
-        let layers = self
-            .gradients
-            .by_layer_mut()
-            .enumerate()
-            .filter(|(layer, _)| request.frozen.get(*layer) != Some(&true));
-        for piece in
-            layers.flat_map(|(layer, values)| Pieces::new(layer, values, &mut [], 0, PIECE_COLUMNS))
-        {
-            let source = Source {
-                blocks: slice::from_ref(block),
-                first_sums: None,
-                layer: piece.layer,
-                layout: piece.layout,
-                claim: None,
-            };
-            source.gradient(kernel, piece.range, piece.values, &mut self.scratch);
-        }
+/// Writes the gradient of one block alone.
+fn take_gradient<T: Float>(
+    kernel: Kernel<T>,
+    block: &Block<T>,
+    request: &Request<'_>,
+    gradients: &mut Gradients<T>,
+    scratch: &mut GradientScratch<T>,
+) {
+    let layers = gradients
+        .by_layer_mut()
+        .enumerate()
+        .filter(|(layer, _)| request.frozen.get(*layer) != Some(&true));
+    for piece in
+        layers.flat_map(|(layer, values)| Pieces::new(layer, values, &mut [], 0, PIECE_COLUMNS))
+    {
+        let source = Source {
+            blocks: slice::from_ref(block),
+            first_sums: None,
+            layer: piece.layer,
+            layout: piece.layout,
+            claim: None,
+        };
+        source.gradient(kernel, piece.range, piece.values, scratch);
     }
 }

@@ -117,11 +117,11 @@ impl<'a, T: Element> Job<'a, T> {
         Self { b_depth_step: 1, ..*self }
     }
 
-    /// Asks for `lines` more lines of any claim.
+    /// Advances any claim by the share of `sums` vectors of the result.
     #[inline(always)]
-    pub fn claim<S: Simd>(&self, simd: S, lines: usize) {
+    pub fn claim<S: Simd>(&self, simd: S, sums: usize) {
         if let Some(claim) = self.claim {
-            claim.advance(simd, lines);
+            claim.advance(simd, sums * self.depth);
         }
     }
 

@@ -9,6 +9,8 @@ mod job;
 mod masks;
 mod sparse;
 
+use core::ops::Range;
+
 use fearless_simd::prelude::*;
 
 use super::element::Element;
@@ -38,6 +40,18 @@ pub enum Finish<'a, T> {
     Times(Panel<'a, T>),
 }
 
+impl<T: Element> Finish<'_, T> {
+    /// The same for some of the result's rows, starting on a line.
+    #[inline(always)]
+    pub fn row_range(self, rows: Range<usize>) -> Self {
+        match self {
+            Self::Store | Self::Relu => self,
+            Self::WherePositive(panel) => Self::WherePositive(panel.row_range(rows)),
+            Self::Times(panel) => Self::Times(panel.row_range(rows)),
+        }
+    }
+}
+
 #[inline(always)]
 pub fn where_positive<S: Simd, T: Element>(sum: Vector<S, T>, gate: Vector<S, T>) -> Vector<S, T> {
     gate.simd_gt(T::ZERO).select(sum, splat(sum.token(), T::ZERO))
@@ -52,7 +66,7 @@ pub struct Product<'a, T> {
     pub transpose_b: bool,
     pub start: Start<'a, T>,
     pub finish: Finish<'a, T>,
-    /// Advanced by a few lines for each tile of the result.
+    /// Fetched bit by bit, over the whole product.
     pub claim: Option<&'a Claim>,
 }
 
@@ -65,6 +79,9 @@ pub fn multiply<S: Simd, T: Element>(simd: S, product: &Product<'_, T>, c: &mut 
             let job = Job::new::<S>(product, c);
             if job.columns == 0 || job.vectors == 0 {
                 return;
+            }
+            if let Some(claim) = product.claim {
+                claim.spread_over((job.vectors * job.columns).saturating_mul(job.depth));
             }
             let lone = job.columns == 1 && !product.transpose_b;
             let limit = sparse::break_even(job.vectors, job.depth, lone);

@@ -284,7 +284,7 @@ unsafe fn groups<S: Simd, T: Element, const V: usize, const C: usize>(
         }
         // SAFETY: the caller's promise.
         unsafe {
-            job.claim(simd, (V * C).div_ceil(4));
+            job.claim(simd, V * C);
             let mut sums = job.begin::<S, V, C>(simd, row, column);
             for _ in 0..if C > 1 { shared } else { 0 } {
                 for c in 0..C {

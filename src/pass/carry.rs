@@ -1,0 +1,81 @@
+//! Carrying a block's deltas back through one layer's weights: `finish(Wᵀ δ)`.
+
+use crate::float::Float;
+use crate::kernel::buffer::Buffer;
+use crate::kernel::dispatch::Kernel;
+use crate::kernel::element::{LINE_BYTES, stride_for};
+use crate::kernel::function::Function;
+use crate::kernel::panel::{Panel, PanelMut};
+use crate::kernel::product::{Finish, Product, Start};
+use crate::network::Layer;
+
+/// Weights are transposed in bands of about this size, which stay in L2 until they are used. A
+/// copy shared by the threads would cost more to pass between their caches than to make again.
+const BAND_BYTES: usize = 256 << 10;
+/// The lines in a column of the thinnest band that fills the kernel's strips.
+const BAND_LINES: usize = 8;
+
+pub(super) struct Carry<'a, T: Float> {
+    pub kernel: Kernel<T>,
+    pub layer: &'a Layer<T>,
+    pub deltas: Panel<'a, T>,
+    pub finish: Finish<'a, T>,
+}
+
+impl<T: Float> Carry<'_, T> {
+    /// The method, and so the order of the sums, depends on `batch_len`, never on the block.
+    #[inline(always)]
+    pub fn run(&self, batch_len: usize, band: &mut Buffer<T>, result: &mut PanelMut<'_, T>) {
+        if self.layer.layout().transposed {
+            self.multiply(self.layer.parameters().panel(), self.finish, result);
+        } else if batch_len > self.longest_for_dots() {
+            self.by_bands(band, result);
+        } else {
+            self.by_dots(result);
+        }
+    }
+
+    /// Dot products need no transposition. But they take three more operations for each input and
+    /// sample, and cannot skip the zeros among the deltas of ReLU.
+    #[inline(always)]
+    fn longest_for_dots(&self) -> usize {
+        let is_relu = self.layer.activation().function() == Some(Function::Relu);
+        (2 * self.layer.outputs().div_ceil(T::LINE)).min(if is_relu { 12 } else { 48 })
+    }
+
+    #[inline(always)]
+    fn by_dots(&self, result: &mut PanelMut<'_, T>) {
+        // They leave the padding alone, where an overflowed pass may have left NaN.
+        for column in 0..result.columns() {
+            result.padded_column(column)[self.layer.inputs()..].fill(T::ZERO);
+        }
+        self.kernel.dot(self.layer.parameters().panel(), self.deltas, None, result.reborrow());
+        self.kernel.finish(result.reborrow(), self.finish);
+    }
+
+    #[inline(always)]
+    fn by_bands(&self, band: &mut Buffer<T>, result: &mut PanelMut<'_, T>) {
+        let (inputs, outputs) = (self.layer.inputs(), self.layer.outputs());
+        let usual = T::LINE
+            * (BAND_BYTES / LINE_BYTES / outputs).next_multiple_of(BAND_LINES).max(BAND_LINES);
+        let mut first = 0;
+        while first < inputs {
+            // The last band takes up a thin rest.
+            let rows = first..if 2 * (inputs - first) < 3 * usual { inputs } else { first + usual };
+            first = rows.end;
+            band.reserve(stride_for::<T>(rows.len()) * outputs);
+            let weights = self.layer.parameters().panel().column_range(rows.clone());
+            self.kernel.transpose(weights, band.panel_mut(rows.len(), outputs));
+            let (weights, finish) =
+                (band.panel(rows.len(), outputs), self.finish.row_range(rows.clone()));
+            self.multiply(weights, finish, &mut result.row_range(rows));
+        }
+    }
+
+    #[inline(always)]
+    fn multiply(&self, a: Panel<'_, T>, finish: Finish<'_, T>, result: &mut PanelMut<'_, T>) {
+        let (b, start) = (self.deltas, Start::Zero);
+        let product = Product { a, b, transpose_b: false, start, finish, claim: None };
+        self.kernel.multiply(&product, result);
+    }
+}
