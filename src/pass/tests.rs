@@ -110,7 +110,8 @@ fn assert_close<T: Float>(found: &[T], expected: &[f64], case: &str) {
 
 fn agrees_with_the_twin<T: Float>() {
     let rng = &mut StdRng::seed_from_u64(2);
-    const WIDTHS: [usize; 19] = [1, 2, 3, 5, 7, 8, 10, 15, 16, 17, 24, 31, 48, 64, 65, 100, 128, 150, 256];
+    const WIDTHS: [usize; 19] =
+        [1, 2, 3, 5, 7, 8, 10, 15, 16, 17, 24, 31, 48, 64, 65, 100, 128, 150, 256];
     let mut draw = || {
         let widths = (0..rng.random_range(2..=5)).map(|_| pick(rng, WIDTHS)).collect();
         (widths, pick(rng, [1, 2, 3, 5, 7, 13, 32, 65, 130]))

@@ -11,7 +11,7 @@ use fearless_simd::prelude::*;
 use super::masks::{MAX_DEPTH, mask_down_column, masks_across_columns};
 use super::{Job, even_runs};
 use crate::kernel::element::Element;
-use crate::kernel::vector::{Vector, lanes, outlined, prefetch, read, registers, splat};
+use crate::kernel::vector::{Vector, lanes, outlined, read, registers, splat};
 
 const USUAL_VECTORS: usize = 8;
 /// Even strips of about the usual height are at most this tall.
@@ -99,16 +99,11 @@ unsafe fn lone_strip<S: Simd, T: Element, const V: usize>(simd: S, job: &Job<'_,
                         let first = block * MAX_DEPTH;
                         let job = &job.terms(first, MAX_DEPTH.min(job.depth - first));
                         let mut left = mask_down_column(simd, job, column);
+                        if const { V > 2 * USUAL_VECTORS } {
+                            keep_loop_on_one_page();
+                        }
                         while left != 0 {
-                            let term = left.trailing_zeros() as usize;
                             add_term(simd, job, row, column, &mut left, &mut sums);
-                            // Columns this long are up to half again as slow if the line of
-                            // padding between them breaks the order of the reads.
-                            if const { V * size_of::<Vector<S, T>>() == 2048 } {
-                                prefetch(
-                                    job.a.wrapping_add(term * job.a_step + V * lanes::<S, T>()),
-                                );
-                            }
                         }
                     }
                     if const { V <= MAX_VECTORS } {
@@ -120,6 +115,17 @@ unsafe fn lone_strip<S: Simd, T: Element, const V: usize>(simd: S, job: &Job<'_,
             }
         },
     );
+}
+
+/// A loop of that many loads is half again as slow on Zen 5 if the linker happens to put it across
+/// two pages of code. It is shorter than 512 bytes.
+#[inline(always)]
+fn keep_loop_on_one_page() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the directive only inserts instructions that do nothing.
+    unsafe {
+        core::arch::asm!(".p2align 9", options(nomem, nostack, preserves_flags));
+    }
 }
 
 /// Ends a column one vector at a time, so that all tall strips share the code.
