@@ -6,6 +6,7 @@ use super::element::Element;
 use super::function::{Pair, softplus};
 use super::math;
 use super::panel::{Panel, PanelMut};
+use super::softmax::largest_in_lanes;
 use super::vector::{
     MAX_LANES, Vector, coarse_product, first_lanes, lanes, load, load_partial, outlined, read,
     reduce_each, splat, starts, store, store_partial, write,
@@ -185,8 +186,8 @@ fn element_wise<S: Simd, T: Element>(
 #[inline(always)]
 fn cross_entropy<S: Simd, T: Element>(simd: S, smoothing: f64, mut scoring: Scoring<'_, T>) {
     let Scoring { outputs, targets, losses, gradients } = &mut scoring;
-    let shape = (outputs.rows(), losses.len());
-    assert!(shape.0 > 0 && shape == (outputs.rows(), outputs.columns()));
+    let shape = (outputs.rows(), outputs.columns());
+    assert!(shape.0 > 0 && shape.1 == losses.len());
     assert!(
         shape == (targets.rows(), targets.columns())
             && shape == (gradients.rows(), gradients.columns())
@@ -238,10 +239,14 @@ unsafe fn cross_entropy_in<S: Simd, T: Element>(
     for (group, losses) in losses.chunks_mut(width).enumerate() {
         let first = group * width;
         for lane in 0..losses.len() {
-            let mut top = splat(simd, -T::INFINITY);
-            each_vector!((first + lane), |real, logit, _, _| top =
-                real.select(top.max(logit), top));
-            tops[lane] = top;
+            let logits = outputs.as_ptr().wrapping_add((first + lane) * outputs.stride());
+            // SAFETY: the caller's promise.
+            tops[lane] = largest_in_lanes::<S, T>(
+                simd,
+                rows,
+                #[inline(always)]
+                |at| unsafe { read(simd, logits.add(at)) },
+            );
         }
         let tops = reduce_each::<S, T>(
             tops,

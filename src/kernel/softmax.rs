@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use super::element::Element;
 use super::math;
 use super::panel::{Panel, PanelMut};
-use super::vector::{first_lanes, keep_first, load, splat, starts, store};
+use super::vector::{Vector, first_lanes, keep_first, load, splat, starts, store};
 
 /// Replaces each column by its softmax, or by the logarithm of that.
 #[inline(always)]
@@ -13,11 +13,13 @@ pub fn softmax<S: Simd, T: Element>(simd: S, log: bool, mut values: PanelMut<'_,
     let rows = values.rows();
     for column in 0..values.columns() {
         let column = values.padded_column(column);
-        let mut top = splat(simd, -T::INFINITY);
-        for at in starts::<S, T>(rows) {
-            top = first_lanes::<S, T>(simd, rows - at).select(top.max(load(simd, column, at)), top);
-        }
-        let top = top.reduce_max();
+        let top = largest_in_lanes::<S, T>(
+            simd,
+            rows,
+            #[inline(always)]
+            |at| load(simd, column, at),
+        )
+        .reduce_max();
         let mut total = splat(simd, T::ZERO);
         for at in starts::<S, T>(rows) {
             let shifted = load(simd, column, at) - top;
@@ -33,6 +35,20 @@ pub fn softmax<S: Simd, T: Element>(simd: S, log: bool, mut values: PanelMut<'_,
             store::<S, T>(keep_first::<S, T>(value, rows - at), column, at);
         }
     }
+}
+
+/// Each lane's largest value in a column of `rows`, whose vectors `read` gets by their first row.
+#[inline(always)]
+pub fn largest_in_lanes<S: Simd, T: Element>(
+    simd: S,
+    rows: usize,
+    read: impl Fn(usize) -> Vector<S, T>,
+) -> Vector<S, T> {
+    let mut top = splat(simd, -T::INFINITY);
+    for at in starts::<S, T>(rows) {
+        top = first_lanes::<S, T>(simd, rows - at).select(top.max(read(at)), top);
+    }
+    top
 }
 
 /// Turns the gradient of `outputs`, which [`softmax`] made, into that of its inputs.

@@ -108,14 +108,11 @@ unsafe fn tile<S: Simd, T: Element, const V: usize, const C: usize>(
         let mut sums = job.begin::<S, V, C>(simd, row, column);
         job.claim(simd, V * C);
         let mut a = job.a.add(row);
-        // Columns are addressed in two halves, which share their offsets and so save registers.
-        let half = if C > 4 { C.div_ceil(2) } else { C };
-        let mut b = [column, column + half]
-            .map(|column| job.b.wrapping_add(column.wrapping_mul(job.b_column_step)));
+        let mut b = job.b.wrapping_add(column.wrapping_mul(job.b_column_step));
         // The bound never applies. It hides that the offsets are evenly spaced, or else the compiler
         // would walk them with a chain of additions that takes longer than the multiply-adds.
         let mut offsets = [0; C];
-        for c in 1..half {
+        for c in 1..C {
             offsets[c] =
                 c.wrapping_mul(job.b_column_step).min(isize::MAX as usize / size_of::<T>());
         }
@@ -125,13 +122,13 @@ unsafe fn tile<S: Simd, T: Element, const V: usize, const C: usize>(
                 weights[v] = read(simd, a.add(v * lanes::<S, T>()));
             }
             for c in 0..C {
-                let factor = splat(simd, *b[c / half].add(offsets[c % half]));
+                let factor = splat(simd, *b.add(offsets[c]));
                 for v in 0..V {
                     sums[c][v] = weights[v].mul_add(factor, sums[c][v]);
                 }
             }
             a = a.wrapping_add(job.a_step);
-            b = [b[0].wrapping_add(job.b_depth_step), b[1].wrapping_add(job.b_depth_step)];
+            b = b.wrapping_add(job.b_depth_step);
         }
         job.end(simd, row, column, sums);
     }
