@@ -28,19 +28,24 @@ impl<T: Float> Carry<'_, T> {
     pub fn run(&self, batch_len: usize, band: &mut Buffer<T>, result: &mut PanelMut<'_, T>) {
         if self.layer.layout().transposed {
             self.multiply(self.layer.parameters().panel(), self.finish, result);
-        } else if batch_len > self.longest_for_dots() {
-            self.by_bands(band, result);
-        } else {
+        } else if self.prefers_dots(batch_len) {
             self.by_dots(result);
+        } else {
+            self.by_bands(band, result);
         }
     }
 
-    /// Dot products need no transposition. But they take three more operations for each input and
-    /// sample, and cannot skip the zeros among the deltas of ReLU.
+    /// Dot products need no transposition, and waste no lanes on few inputs. But they take three more
+    /// operations for each input and sample, and cannot skip the zeros among the deltas of ReLU.
     #[inline(always)]
-    fn longest_for_dots(&self) -> usize {
+    fn prefers_dots(&self, batch_len: usize) -> bool {
+        let (inputs, outputs) = (self.layer.inputs(), self.layer.outputs());
+        let [input_lines, output_lines] = [inputs, outputs].map(|width| width.div_ceil(T::LINE));
         let is_relu = self.layer.activation().function() == Some(Function::Relu);
-        (2 * self.layer.outputs().div_ceil(T::LINE)).min(if is_relu { 12 } else { 48 })
+        let is_short = batch_len <= (2 * output_lines).min(if is_relu { 12 } else { 48 });
+        // Results of up to three lines gain little by skipping.
+        let may_skip = is_relu && input_lines > 3;
+        is_short || !may_skip && 10 * inputs * (output_lines + 3) < 9 * outputs * input_lines
     }
 
     #[inline(always)]
