@@ -83,6 +83,21 @@ fn a_warm_training_step_never_allocates() {
     });
 }
 
+/// Sparse inputs and sparse deltas have their gradients summed in different ways.
+#[test]
+fn a_warm_step_does_not_allocate_when_the_zeros_move() {
+    on_one_thread(|| {
+        let (dense, labels) = (random_matrix::<f32>(128, 64, 0), [1; 64]);
+        let sparse = DMatrix::from_fn(128, 64, |row, column| f32::from(row == column));
+        let [sparse, dense] =
+            [&sparse, &dense].map(|inputs| Dataset::from_columns(inputs, &labels).unwrap());
+        let mut network = random_network(&[128, 128, 3], Relu, 0);
+        let mut trainer = Trainer::new(CrossEntropy, Adam::default());
+        trainer.step(&mut network, &sparse).unwrap();
+        assert_eq!(usage_of(|| _ = trainer.step(&mut network, &dense).unwrap()).calls, 0);
+    });
+}
+
 #[test]
 fn a_batch_length_seen_before_needs_no_new_scratch() {
     let (inputs, mut network) =

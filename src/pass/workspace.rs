@@ -191,7 +191,8 @@ impl<T: Float> Workspace<T> {
             first_sums,
             layer,
             layout: &self.shape[layer].0,
-            claim,
+            // No other thread reads the weights of a share.
+            claim: claim.filter(|_| first_sums.is_none()),
         };
         source.gradient(self.kernel, range, gradient, scratch);
     }

@@ -228,9 +228,10 @@ impl<'a, T: Float> Descent<'a, T> {
                 .rev()
                 .for_each(|pieces| pieces.rev().for_each(|mut piece| update(&mut piece, own))),
             [own] => layers.for_each(|pieces| pieces.for_each(|mut piece| update(&mut piece, own))),
-            team => {
-                threads::for_each(layers.flatten(), team, |mut piece, own| update(&mut piece, own))
-            }
+            // The later layers go to the thread that does not have the first one's odd end.
+            team => threads::for_each(layers.rev().flatten(), team, |mut piece, own| {
+                update(&mut piece, own)
+            }),
         }
         if !sound.into_inner() {
             return Err(context.diverged());
