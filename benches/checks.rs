@@ -73,10 +73,18 @@ fn cliffs() -> Result<()> {
     Ok(())
 }
 
+/// Where a network's pages lie decides how well it fits L2, so each pair is timed on new networks.
 fn precision() -> Result<()> {
     for workload in STANDARD.map(Workload::of) {
-        let (single, double) = (workload.time::<f32>(SECONDS)?, workload.time::<f64>(SECONDS)?);
-        println!("{workload:36} f32 {single:9.3}  f64 {double:9.3}  {:.2}x", double / single);
+        let pair = |_| Ok([workload.time::<f32>(SECONDS)?, workload.time::<f64>(SECONDS)?]);
+        let mut pairs = (0..9).map(pair).collect::<Result<Vec<_>>>()?;
+        let ratio = |[single, double]: [f64; 2]| double / single;
+        pairs.sort_by(|a, b| ratio(*a).total_cmp(&ratio(*b)));
+        let ([single, double], [low, median, high]) =
+            (pairs[4], [0, 4, 8].map(|at| ratio(pairs[at])));
+        println!(
+            "{workload:36} f32 {single:9.3}  f64 {double:9.3}  {median:.2}x ({low:.2} to {high:.2})"
+        );
     }
     Ok(())
 }

@@ -45,7 +45,10 @@ impl<T: Float> Carry<'_, T> {
         let is_short = batch_len <= (2 * output_lines).min(if is_relu { 12 } else { 48 });
         // Results of up to three lines gain little by skipping.
         let may_skip = is_relu && input_lines > 3;
-        is_short || !may_skip && 10 * inputs * (output_lines + 3) < 9 * outputs * input_lines
+        // Dot products read the deltas many times, so those must fit L2.
+        let is_cheaper =
+            output_lines <= 64 && 10 * inputs * (output_lines + 3) < 9 * outputs * input_lines;
+        is_short || is_cheaper && !may_skip
     }
 
     #[inline(always)]
