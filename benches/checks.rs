@@ -73,7 +73,7 @@ fn cliffs() -> Result<()> {
     Ok(())
 }
 
-/// Where a network's pages lie decides how well it fits L2, so each pair is timed on new networks.
+/// The median and the range of nine pairs, since the machine drifts between the two times of one.
 fn precision() -> Result<()> {
     for workload in STANDARD.map(Workload::of) {
         let pair = |_| Ok([workload.time::<f32>(SECONDS)?, workload.time::<f64>(SECONDS)?]);

@@ -7,7 +7,12 @@ use fearless_simd::prelude::*;
 use super::{Claim, Finish, Product, Start, vectors_in, where_positive};
 use crate::kernel::element::{Element, padded};
 use crate::kernel::panel::PanelMut;
-use crate::kernel::vector::{Vector, at_least, coarse_product, lanes, read, splat, write};
+use crate::kernel::vector::{
+    Vector, at_least, coarse_product, lanes, prefetch, read, splat, write,
+};
+
+/// A result of this size fills most of L2, so it leaves that cache between rounds of terms.
+const LARGE_BYTES: usize = 768 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Ending {
@@ -32,6 +37,7 @@ pub struct Job<'a, T> {
     pub b_column_step: usize,
     c: *mut T,
     c_step: usize,
+    is_large: bool,
     /// Null for zeros.
     start: *const T,
     start_step: usize,
@@ -81,6 +87,7 @@ impl<'a, T: Element> Job<'a, T> {
             b_column_step,
             c: result,
             c_step,
+            is_large: columns.wrapping_mul(c_step) > LARGE_BYTES / size_of::<T>(),
             start,
             start_step,
             ending,
@@ -122,6 +129,20 @@ impl<'a, T: Element> Job<'a, T> {
     pub fn claim<S: Simd>(&self, simd: S, sums: usize) {
         if let Some(claim) = self.claim {
             claim.advance(simd, sums * self.depth);
+        }
+    }
+
+    /// If the result is large, asks for `V` vectors from `row` on in `count` columns from `first` on.
+    /// They need not lie within the job.
+    #[inline(always)]
+    pub fn fetch_result<S: Simd, const V: usize>(&self, row: usize, first: usize, count: usize) {
+        if self.is_large {
+            for column in first..first + count {
+                let at = column.wrapping_mul(self.c_step).wrapping_add(row);
+                for v in 0..V {
+                    prefetch(self.c.wrapping_add(at).wrapping_add(v * lanes::<S, T>()));
+                }
+            }
         }
     }
 
