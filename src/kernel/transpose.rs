@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::element::Element;
 use super::panel::{Panel, PanelMut};
-use super::vector::{MAX_LANES, lanes, read, splat, starts, write};
+use super::vector::{MAX_LANES, lanes, prefetch, read, splat, starts, write};
 
 /// Writes the transpose of `from`, with zeros in the padding of its last vector.
 #[inline(always)]
@@ -12,6 +12,7 @@ pub fn transpose<S: Simd, T: Element>(simd: S, from: Panel<'_, T>, mut to: Panel
     assert!((from.rows(), from.columns()) == (to.columns(), to.rows()));
     let width = lanes::<S, T>();
     let (target, target_step) = (to.as_mut_ptr(), to.stride());
+    let is_far = from.columns() * from.stride() * size_of::<T>() > 128 << 10;
     for row in starts::<S, T>(from.rows()) {
         for column in starts::<S, T>(from.columns()) {
             let (rows, columns) = (from.rows() - row, from.columns() - column);
@@ -19,6 +20,11 @@ pub fn transpose<S: Simd, T: Element>(simd: S, from: Panel<'_, T>, mut to: Panel
             unsafe {
                 let from = (from.as_ptr().add(column * from.stride() + row), from.stride());
                 let to = (target.add(row * target_step + column), target_step);
+                if is_far {
+                    // The CPU does not follow this many columns by itself.
+                    (0..width)
+                        .for_each(|lane| prefetch(from.0.wrapping_add(lane * from.1 + T::LINE)));
+                }
                 // With constant sizes, a whole block needs no tests.
                 if rows >= width && columns >= width {
                     transpose_block(simd, from, to, width, width);

@@ -111,12 +111,15 @@ impl<'a, T: Float> Source<'a, T> {
                 Some(whole) => whole,
                 None => self.factors(block, &columns),
             };
-            let short =
-                if spans_too_many_pages(long, short) { compacted(short, compact) } else { short };
-            let (a, b) = if swap { (short, long) } else { (long, short) };
+            let (a, b, transpose_b) = match (swap, spans_too_many_pages(long, short)) {
+                (false, false) => (long, short, true),
+                (true, false) => (short, long, true),
+                (false, true) => (long, compacted(kernel, short, true, compact), false),
+                (true, true) => (compacted(kernel, short, false, compact), long, true),
+            };
             let (start, finish) =
                 (if block == 0 { Start::Zero } else { Start::Result }, Finish::Store);
-            let product = Product { a, b, transpose_b: true, start, finish, claim: claim.as_ref() };
+            let product = Product { a, b, transpose_b, start, finish, claim: claim.as_ref() };
             kernel.multiply(&product, &mut sums);
         }
         if swap {
@@ -147,10 +150,20 @@ fn spans_too_many_pages<T: Float>(long: Panel<'_, T>, short: Panel<'_, T>) -> bo
     pages(long.stride()) + pages(short.stride()) > 96 && 2 * short.rows() <= short.stride()
 }
 
-/// A copy of `panel` without the gaps between its columns.
-fn compacted<'a, T: Float>(panel: Panel<'_, T>, room: &'a mut Buffer<T>) -> Panel<'a, T> {
+/// A copy of `panel`, or of its transpose, without the gaps between its columns.
+#[inline(always)]
+fn compacted<'a, T: Float>(
+    kernel: Kernel<T>,
+    panel: Panel<'_, T>,
+    transpose: bool,
+    room: &'a mut Buffer<T>,
+) -> Panel<'a, T> {
     let (rows, columns) = (panel.rows(), panel.columns());
-    room.reserve(stride_for::<T>(rows) * columns);
+    room.reserve(stride_for::<T>(rows) * stride_for::<T>(columns));
+    if transpose {
+        kernel.transpose(panel, room.panel_mut(columns, rows));
+        return room.panel(columns, rows);
+    }
     let mut copy = room.panel_mut(rows, columns);
     for column in 0..columns {
         copy.padded_column(column).copy_from_slice(panel.padded_column(column));
