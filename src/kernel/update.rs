@@ -6,10 +6,12 @@
 use fearless_simd::prelude::*;
 
 use super::element::Element;
-use super::vector::{Vector, coarsener, lanes, outlined, read, splat, write};
+use super::vector::{Vector, coarsener, lanes, outlined, prefetch_to_write, read, splat, write};
 
 /// Vectors that a sweep takes at a time.
 const GROUP: usize = 8;
+/// Lines by which the requests for shared parameters run ahead.
+const LOOKAHEAD: usize = 32;
 
 /// A built-in update rule with its constants for one step.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,6 +67,8 @@ pub struct Run<'a, T> {
     pub gradients: &'a [T],
     pub state: &'a mut [T],
     pub columns: Columns,
+    /// Whether other threads have read the parameters.
+    pub is_shared: bool,
 }
 
 /// The first `len` values of a run are columns. Their vectors of mere padding are passed over.
@@ -109,7 +113,7 @@ fn sweep<S: Simd, T: Element>(
     simd: S,
     rule: Rule,
     terms: Terms,
-    Run { parameters, gradients, state, columns }: &mut Run<'_, T>,
+    Run { parameters, gradients, state, columns, is_shared }: &mut Run<'_, T>,
 ) -> bool {
     let (len, slots) = (parameters.len(), rule.slots());
     assert!(len.is_multiple_of(T::LINE) && gradients.len() == len && state.len() == len * slots);
@@ -161,6 +165,15 @@ fn sweep<S: Simd, T: Element>(
         // The state of a few vectors is moved on before their parameters. That halves the chain of
         // dependent operations, so that the CPU can keep its divider busy.
         let end = (first + GROUP * width).min(gap).min(len);
+        if *is_shared {
+            // A short product leaves lines unclaimed. Stores alone would ask for them one at a time.
+            for at in (first..end).step_by(T::LINE) {
+                prefetch_to_write(
+                    simd,
+                    parameters.wrapping_add((at + LOOKAHEAD * T::LINE).min(len - 1)),
+                );
+            }
+        }
         // SAFETY: the lengths were checked, and a vector never crosses a line.
         unsafe {
             for at in (first..end).step_by(width) {

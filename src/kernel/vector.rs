@@ -202,3 +202,15 @@ pub fn prefetch<T>(_address: *const T) {
         _mm_prefetch::<_MM_HINT_T0>(_address.cast());
     }
 }
+
+/// Like [`prefetch`], and takes the line from any other core that has it.
+#[inline(always)]
+pub fn prefetch_to_write<S: Simd, T>(_simd: S, _address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    if _simd.level().as_avx2().is_some() {
+        // SAFETY: every CPU with AVX2 runs or ignores this instruction, which accesses nothing.
+        unsafe {
+            core::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
+        }
+    }
+}

@@ -201,6 +201,7 @@ fn update_one(rule: Rule, rate: f64, parameter: f64, gradient: f64, state: &mut 
     lines.iter_mut().zip(&*state).for_each(|(line, &value)| line.fill(value));
     let terms = Terms { rate, scale: 1.0, l1: 0.0, l2: 0.0, shrink: 1.0 };
     let run = &mut Run {
+        is_shared: false,
         parameters: &mut parameters,
         gradients: &[gradient; LINE],
         state: lines[..state.len()].as_flattened_mut(),

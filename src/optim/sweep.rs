@@ -17,6 +17,8 @@ pub(crate) struct Sweep<'a, T: Float> {
     rule: Option<Rule>,
     /// For weights. Other parameters are never penalised or decayed.
     terms: Terms,
+    /// Whether other threads have read the parameters.
+    pub is_shared: bool,
 }
 
 impl<'a, T: Float> Sweep<'a, T> {
@@ -30,7 +32,7 @@ impl<'a, T: Float> Sweep<'a, T> {
     ) -> Self {
         let terms =
             Terms { rate: step.rate, scale, l1, l2, shrink: 1.0 - step.rate * optimizer.decay() };
-        Self { kernel, optimizer, step, rule: optimizer.rule(step.number), terms }
+        Self { kernel, optimizer, step, rule: optimizer.rule(step.number), terms, is_shared: false }
     }
 
     /// Updates `range` of a layer's buffer. Returns false if a
@@ -73,7 +75,7 @@ impl<'a, T: Float> Sweep<'a, T> {
             return self.kernel.update(
                 rule,
                 terms,
-                &mut Run { parameters, gradients, state, columns },
+                &mut Run { parameters, gradients, state, columns, is_shared: self.is_shared },
             );
         }
         let runs =

@@ -177,13 +177,14 @@ impl<'a, T: Float> Descent<'a, T> {
         let Run { step, epoch, plateau, frozen, state, rate, .. } = &mut *context.run;
         let progress = Progress { step: *step, steps: context.steps, epoch: *epoch };
         *rate = self.optimizer.rate() * settings.schedule.factor(progress, plateau)?;
-        let sweep = Sweep::new(
+        let mut sweep = Sweep::new(
             workspace.kernel(),
             &*self.optimizer,
             Step { number: *step + 1, rate: *rate },
             scale,
             settings.penalties,
         );
+        sweep.is_shared = threads > 1;
 
         let (whole, frozen, slots, sound) =
             (whole.as_deref(), &*frozen, self.optimizer.slots(), AtomicBool::new(true));

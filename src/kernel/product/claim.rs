@@ -8,6 +8,7 @@ use core::cell::Cell;
 use fearless_simd::prelude::*;
 
 use crate::kernel::element::LINE_BYTES;
+use crate::kernel::vector::prefetch_to_write;
 
 /// Memory that will be written soon. It is never accessed through this, so it is not borrowed.
 #[derive(Debug)]
@@ -54,16 +55,5 @@ impl Claim {
             next = next.wrapping_add(LINE_BYTES);
         }
         self.next.set(next);
-    }
-}
-
-#[inline(always)]
-fn prefetch_to_write<S: Simd>(_simd: S, _address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    if _simd.level().as_avx2().is_some() {
-        // SAFETY: every CPU with AVX2 runs or ignores this instruction, which accesses nothing.
-        unsafe {
-            core::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
-        }
     }
 }
