@@ -53,6 +53,19 @@ fn training_and_prediction_do_not_depend_on_the_thread_count() {
     }
 }
 
+/// A long run times some of its steps on one thread, and may stay there.
+#[test]
+fn a_run_that_changes_its_number_of_threads_keeps_its_bits() {
+    let (inputs, targets) = (random_matrix::<f32>(20, 240, 0), random_matrix(4, 240, 1));
+    let data = Dataset::from_columns(&inputs, &targets).unwrap();
+    let run = || {
+        let mut network = random_network(&[20, 200, 200, 200, 4], Relu, 0);
+        let mut trainer = Trainer::new(MeanSquaredError, Adam::default()).batch_size(24).epochs(45);
+        (trainer.fit(&mut network, &data).unwrap(), network)
+    };
+    assert!(with_threads(2, run) == with_threads(1, run));
+}
+
 /// Large steps exchange activations, whole gradients or the first layer's sums between threads,
 /// depending on their shape. Each must give the gradient of the samples taken one by one.
 #[test]

@@ -46,10 +46,11 @@ impl Plan {
         mut layouts: impl Iterator<Item = &'a Layout> + Clone,
         samples: usize,
         trains_first: bool,
+        most_threads: usize,
     ) -> Self {
         let sizes = Sizes::of::<T>(layouts.clone());
         let work = sizes.work::<T>(samples).saturating_mul(3);
-        let plan = sizes.plan::<T>(samples, threads::count_for(work));
+        let plan = sizes.plan::<T>(samples, threads::count_for(work).min(most_threads));
         if work < 2 * threads::WORK_PER_THREAD {
             return plan;
         }

@@ -63,9 +63,25 @@ impl<T: Float> Workspace<T> {
 
     /// The first phase. The batch must have been checked against the network and the seed.
     pub fn run(&mut self, network: &Network<T>, batch: Batch<'_, T>, request: &Request<'_>) {
+        self.run_on(usize::MAX, network, batch, request);
+    }
+
+    /// Like [`run`](Self::run). A pass that goes back uses at most `most_threads`, in both phases.
+    pub fn run_on(
+        &mut self,
+        most_threads: usize,
+        network: &Network<T>,
+        batch: Batch<'_, T>,
+        request: &Request<'_>,
+    ) {
         let plan = match request.depth {
             Depth::Loss => Plan::forward::<T>(network.layouts(), batch.len),
-            depth => Plan::backward::<T>(network.layouts(), batch.len, depth == Depth::Layer(0)),
+            depth => Plan::backward::<T>(
+                network.layouts(),
+                batch.len,
+                depth == Depth::Layer(0),
+                most_threads,
+            ),
         };
         self.prepare(network, plan, batch.len);
         let (kernel, Plan { threads, block_len, exchange }) = (self.kernel, plan);

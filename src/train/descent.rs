@@ -6,6 +6,7 @@ use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use super::Settings;
 use super::run::{Run, Stream};
 use super::score::{Scorer, Task, gradients_for};
+use super::teamwork::Teamwork;
 use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
@@ -23,6 +24,7 @@ pub(super) struct Descent<'a, T: Float> {
     scratch: Vec<Scratch<T>>,
     /// The whole gradient, which only clipping and Jacobians need. Otherwise each piece is used while in cache.
     whole: Option<Gradients<T>>,
+    teamwork: Teamwork,
 }
 
 /// One thread's scratch.
@@ -55,7 +57,13 @@ impl<T: Float> Context<'_, T> {
 
 impl<'a, T: Float> Descent<'a, T> {
     pub fn new(optimizer: Box<dyn Optimizer + 'a>) -> Self {
-        Self { optimizer, scorer: Scorer::new(), scratch: Vec::new(), whole: None }
+        Self {
+            optimizer,
+            scorer: Scorer::new(),
+            scratch: Vec::new(),
+            whole: None,
+            teamwork: Teamwork::default(),
+        }
     }
 
     pub fn optimizer(&self) -> &dyn Optimizer {
@@ -83,7 +91,8 @@ impl<'a, T: Float> Descent<'a, T> {
             frozen: context.run.frozen.layers(),
             dropout_key: Some(Stream::Dropout.key(context.run.seed, context.run.step)),
         };
-        self.scorer.workspace.run(network, batch, &request);
+        let stopwatch = self.teamwork.stopwatch();
+        self.scorer.workspace.run_on(self.teamwork.most_threads(), network, batch, &request);
         let loss = self.scorer.workspace.add_losses(0.0);
         if !loss.is_finite() {
             return Err(context.diverged());
@@ -99,6 +108,7 @@ impl<'a, T: Float> Descent<'a, T> {
             );
         }
         self.update(context, network, context.settings.clip_norm.is_some(), threads)?;
+        self.teamwork.record(batch.len, threads, stopwatch());
         Ok((loss, divisor))
     }
 

@@ -17,6 +17,7 @@ mod run;
 mod score;
 mod settings;
 mod step;
+mod teamwork;
 
 use alloc::{boxed::Box, vec::Vec};
 use core::{fmt, ops::ControlFlow};
