@@ -117,6 +117,7 @@ fn sweep<S: Simd, T: Element>(
 ) -> bool {
     let (len, slots) = (parameters.len(), rule.slots());
     assert!(len.is_multiple_of(T::LINE) && gradients.len() == len && state.len() == len * slots);
+    let is_shared = *is_shared;
     let (zero, width) = (splat(simd, T::ZERO), lanes::<S, T>());
     let [scale, l1, l2, shrink] = [terms.scale, terms.l1, terms.l2, terms.shrink].map(T::of);
     let adjusted = scale != T::ONE || l1 != T::ZERO || l2 != T::ZERO;
@@ -165,7 +166,7 @@ fn sweep<S: Simd, T: Element>(
         // The state of a few vectors is moved on before their parameters. That halves the chain of
         // dependent operations, so that the CPU can keep its divider busy.
         let end = (first + GROUP * width).min(gap).min(len);
-        if *is_shared {
+        if is_shared {
             // A short product leaves lines unclaimed. Stores alone would ask for them one at a time.
             for at in (first..end).step_by(T::LINE) {
                 prefetch_to_write(

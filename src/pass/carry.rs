@@ -1,5 +1,7 @@
 //! Carrying a block's deltas back through one layer's weights: `finish(Wᵀ δ)`.
 
+use core::ops::Range;
+
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::kernel::dispatch::Kernel;
@@ -64,6 +66,9 @@ impl<T: Float> Carry<'_, T> {
     #[inline(always)]
     fn by_bands(&self, band: &mut Buffer<T>, result: &mut PanelMut<'_, T>) {
         let (inputs, outputs) = (self.layer.inputs(), self.layer.outputs());
+        if inputs * outputs * size_of::<T>() <= BAND_BYTES {
+            return self.by_band(0..inputs, band, self.finish, result);
+        }
         let usual = T::LINE
             * (BAND_BYTES / LINE_BYTES / outputs).next_multiple_of(BAND_LINES).max(BAND_LINES);
         let mut first = 0;
@@ -71,13 +76,26 @@ impl<T: Float> Carry<'_, T> {
             // The last band takes up a thin rest.
             let rows = first..if 2 * (inputs - first) < 3 * usual { inputs } else { first + usual };
             first = rows.end;
-            band.reserve(stride_for::<T>(rows.len()) * outputs);
-            let weights = self.layer.parameters().panel().column_range(rows.clone());
-            self.kernel.transpose(weights, band.panel_mut(rows.len(), outputs));
-            let (weights, finish) =
-                (band.panel(rows.len(), outputs), self.finish.row_range(rows.clone()));
-            self.multiply(weights, finish, &mut result.row_range(rows));
+            let (finish, result) =
+                (self.finish.row_range(rows.clone()), &mut result.row_range(rows.clone()));
+            self.by_band(rows, band, finish, result);
         }
+    }
+
+    /// `finish` and `result` are those of `rows` alone.
+    #[inline(always)]
+    fn by_band(
+        &self,
+        rows: Range<usize>,
+        band: &mut Buffer<T>,
+        finish: Finish<'_, T>,
+        result: &mut PanelMut<'_, T>,
+    ) {
+        let (inputs, outputs) = (rows.len(), self.layer.outputs());
+        band.reserve(stride_for::<T>(inputs) * outputs);
+        let weights = self.layer.parameters().panel().column_range(rows);
+        self.kernel.transpose(weights, band.panel_mut(inputs, outputs));
+        self.multiply(band.panel(inputs, outputs), finish, result);
     }
 
     #[inline(always)]

@@ -107,7 +107,10 @@ unsafe fn tile<S: Simd, T: Element, const V: usize, const C: usize>(
     unsafe {
         let mut sums = job.begin::<S, V, C>(simd, row, column);
         job.claim(simd, V * C);
-        job.fetch_result::<S, V>(row, column + C, C);
+        // A result of one vector is rarely large, and its tiles are too short to spare the test.
+        if const { V > 1 } {
+            job.fetch_result::<S, V>(row, column + C, C);
+        }
         let mut a = job.a.add(row);
         let mut b = job.b.wrapping_add(column.wrapping_mul(job.b_column_step));
         // The bound never applies. It hides that the offsets are evenly spaced, or else the compiler
