@@ -18,7 +18,7 @@ pub(crate) struct Sweep<'a, T: Float> {
     /// For weights. Other parameters are never penalised or decayed.
     terms: Terms,
     /// Whether other threads have read the parameters.
-    pub is_shared: bool,
+    is_shared: bool,
 }
 
 impl<'a, T: Float> Sweep<'a, T> {
@@ -29,10 +29,11 @@ impl<'a, T: Float> Sweep<'a, T> {
         step: Step,
         scale: f64,
         [l1, l2]: [f64; 2],
+        is_shared: bool,
     ) -> Self {
         let terms =
             Terms { rate: step.rate, scale, l1, l2, shrink: 1.0 - step.rate * optimizer.decay() };
-        Self { kernel, optimizer, step, rule: optimizer.rule(step.number), terms, is_shared: false }
+        Self { kernel, optimizer, step, rule: optimizer.rule(step.number), terms, is_shared }
     }
 
     /// Updates `range` of a layer's buffer. Returns false if a

@@ -66,6 +66,7 @@ impl<T: Float> Carry<'_, T> {
     #[inline(always)]
     fn by_bands(&self, band: &mut Buffer<T>, result: &mut PanelMut<'_, T>) {
         let (inputs, outputs) = (self.layer.inputs(), self.layer.outputs());
+        // The loop would do the same, but its cuts cost a tiny network's step about 1%.
         if inputs * outputs * size_of::<T>() <= BAND_BYTES {
             return self.by_band(0..inputs, band, self.finish, result);
         }

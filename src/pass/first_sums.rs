@@ -73,8 +73,7 @@ impl<T: Float> FirstSums<T> {
                     &mut inputs.panel_mut(rows.len(), batch.len),
                 );
                 // The same thread is likely to write this part of the deltas next.
-                let part = &deltas[index * len / count..(index + 1) * len / count];
-                let claim = (threads > 1).then(|| Claim::of(part));
+                let claim = (threads > 1).then(|| Claim::of(deltas).part(index, count));
                 let product = Product {
                     a: layer.parameters().panel().column_range(rows.clone()),
                     b: inputs.panel(rows.len(), batch.len),

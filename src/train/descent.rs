@@ -187,14 +187,16 @@ impl<'a, T: Float> Descent<'a, T> {
         let Run { step, epoch, plateau, frozen, state, rate, .. } = &mut *context.run;
         let progress = Progress { step: *step, steps: context.steps, epoch: *epoch };
         *rate = self.optimizer.rate() * settings.schedule.factor(progress, plateau)?;
-        let mut sweep = Sweep::new(
+        // Other threads have read the parameters that are about to change.
+        let is_shared = threads > 1;
+        let sweep = Sweep::new(
             workspace.kernel(),
             &*self.optimizer,
             Step { number: *step + 1, rate: *rate },
             scale,
             settings.penalties,
+            is_shared,
         );
-        sweep.is_shared = threads > 1;
 
         let (whole, frozen, slots, sound) =
             (whole.as_deref(), &*frozen, self.optimizer.slots(), AtomicBool::new(true));
@@ -212,8 +214,7 @@ impl<'a, T: Float> Descent<'a, T> {
             let gradient = match whole {
                 Some(whole) => &whole.layer(layer).values()[range.clone()],
                 None => {
-                    // Other threads have read the parameters that are about to change.
-                    let claim = (threads > 1).then(|| Claim::of(values));
+                    let claim = is_shared.then(|| Claim::of(values));
                     scratch.gradient.reserve(range.len());
                     workspace.gradient(
                         layer,
