@@ -1,6 +1,7 @@
-#![cfg_attr(feature = "alloc", doc = include_str!("../README.md"))]
+#![cfg_attr(all(doc, not(doctest), feature = "alloc"), doc = links!(), doc = include_str!("../README.md"))]
+#![cfg_attr(not(all(doc, not(doctest))), doc = "Small dense neural networks.")]
 #![cfg_attr(
-    not(feature = "alloc"),
+    all(doc, not(doctest), not(feature = "alloc")),
     doc = "Small dense neural networks. Most of the crate needs the `alloc` feature."
 )]
 #![no_std]
@@ -10,12 +11,19 @@ extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
 
+// `tests/manual.rs` runs the snippets, in a folder where they may write files.
+#[cfg(all(doc, not(doctest)))]
+#[macro_use]
+pub mod manual;
+
 pub mod activation;
 pub mod embedded;
 mod kernel;
 mod name;
 
 pub use activation::Activation;
+#[cfg(feature = "ndarray")]
+pub use ndarray;
 pub use {approx, nalgebra, rand};
 
 macro_rules! with_alloc {
@@ -36,8 +44,6 @@ mod float;
 pub mod format;
 #[cfg(feature = "alloc")]
 pub mod loss;
-#[cfg(doctest)]
-mod manual;
 #[cfg(feature = "alloc")]
 pub mod metrics;
 #[cfg(feature = "alloc")]
@@ -56,10 +62,10 @@ pub mod table;
 mod train;
 
 with_alloc! {
-    pub use data::{Dataset, Samples, Targets, WithMissing};
+    pub use data::{Dataset, Label, Moments, Rows, Samples, Targets, WithMissing};
     pub use derivative::{Differentiator, TrainingData, WithJacobians};
     pub use solver::{Lbfgs, LevenbergMarquardt};
-    pub use error::{Error, Result};
+    pub use error::{Conflict, Error, Result, Setting};
     pub use float::Float;
     pub use loss::Loss;
     pub use network::{Gradients, Init, Layer, LayerGradients, LayerNorm, Network, NetworkBuilder, Scaling};
@@ -89,7 +95,7 @@ pub mod prelude {
     pub use crate::metrics;
     pub use crate::optim::{Adam, AdamW, Optimizer, RmsProp, Schedule, Sgd};
     pub use crate::{
-        Checkpoint, Dataset, Error, Gradients, Init, Layer, Lbfgs, LevenbergMarquardt, Network,
-        Predictor, Scaling, Selection, Stop, Trainer, WithMissing, check_gradients,
+        Checkpoint, Dataset, Error, Gradients, Init, Layer, Lbfgs, LevenbergMarquardt, Moments,
+        Network, Predictor, Scaling, Selection, Stop, Trainer, WithMissing, check_gradients,
     };
 }

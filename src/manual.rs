@@ -1,33 +1,44 @@
-//! Runs the Rust snippets of the pages under `docs/` as doctests.
+//! The manual: the pages under `docs/`, starting with the [`tutorial`].
 
-#[doc = include_str!("../docs/devices.md")]
-#[cfg(all(feature = "std", feature = "files"))]
-struct Devices;
+/// Where the pages' links lead in rustdoc. These definitions win over those at the foot of a page,
+/// which serve readers of the Markdown.
+macro_rules! links {
+    () => {
+        "[architecture]: crate::manual::architecture
+[devices]: crate::manual::devices
+[inside]: crate::manual::inside
+[model-files]: crate::manual::model_files
+[names]: crate::manual::names
+[onnx]: crate::manual::onnx
+[performance]: crate::manual::performance
+[scientific-fitting]: crate::manual::scientific_fitting
+[tables]: crate::manual::tables
+[training]: crate::manual::training
+[tutorial]: crate::manual::tutorial
+[curve-fit]: data:image/svg+xml,%3Csvg%20xmlns='http://www.w3.org/2000/svg'%20height='0'/%3E
+"
+    };
+}
 
-#[doc = include_str!("../docs/inside.md")]
-#[cfg(feature = "plot")]
-struct Inside;
+/// A page's picture follows its text, since rustdoc copies no files.
+macro_rules! pages {
+    ($($module:ident = $($file:literal)+,)*) => {$(
+        #[doc = links!()]
+        $(#[doc = include_str!(concat!("../docs/", $file))])+
+        pub mod $module {}
+    )*};
+}
 
-#[doc = include_str!("../docs/model-files.md")]
-#[cfg(all(feature = "std", feature = "serde"))]
-struct ModelFiles;
-
-#[doc = include_str!("../docs/names.md")]
-#[cfg(feature = "alloc")]
-struct Names;
-
-#[doc = include_str!("../docs/onnx.md")]
-#[cfg(feature = "onnx")]
-struct Onnx;
-
-#[doc = include_str!("../docs/scientific-fitting.md")]
-#[cfg(feature = "alloc")]
-struct ScientificFitting;
-
-#[doc = include_str!("../docs/training.md")]
-#[cfg(feature = "std")]
-struct Training;
-
-#[doc = include_str!("../docs/tutorial.md")]
-#[cfg(all(feature = "std", feature = "files"))]
-struct Tutorial;
+pages! {
+    architecture = "architecture.md",
+    devices = "devices.md",
+    inside = "inside.md" "curve-fit.svg",
+    model_files = "model-files.md",
+    names = "names.md",
+    onnx = "onnx.md",
+    performance = "performance.md",
+    scientific_fitting = "scientific-fitting.md",
+    tables = "tables.md",
+    training = "training.md",
+    tutorial = "tutorial.md",
+}

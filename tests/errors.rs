@@ -126,7 +126,7 @@ fn a_refused_change_leaves_the_network_alone() {
 fn inputs_of_the_wrong_width() {
     let network = worked_network::<f64>();
     let wrong = "layer 0 takes 2 inputs, but was given 3";
-    assert_eq!(message(network.forward(&DMatrix::zeros(3, 2))), wrong);
+    assert_eq!(message(network.forward(&DMatrix::zeros(3, 4))), wrong);
     assert_eq!(message(network.trace(&[0.0; 3])), wrong);
     assert_eq!(message(network.predictor().predict(&[0.0; 3])), wrong);
     assert_eq!(message(network.backward(&[0.0; 3], &[0.0; 3], &MeanSquaredError)), wrong);
@@ -305,4 +305,80 @@ fn settings() {
         assert_eq!(message(trainer.step(&mut network, &data)), expected);
         assert_eq!(network, worked_network());
     }
+}
+
+#[test]
+fn a_view_that_repeats_one_value_cannot_overflow_a_size() {
+    use perceptra::nalgebra::{DMatrixView, Dyn};
+
+    let repeated = |rows, columns| {
+        DMatrixView::<f32, Dyn, Dyn>::from_slice_with_strides(&[0.5], rows, columns, 0, 0)
+    };
+    let network =
+        Network::new([Layer::without_bias(dmatrix![1.0; 2.0; 3.0; 4.0], Identity).unwrap()])
+            .unwrap();
+    for len in [1 << 62, 1 << 40, 1 << 31] {
+        let (long, tall) = (repeated(1, len), repeated(len, 1));
+        for outcome in [
+            network.forward(&long).map(drop),
+            network.forward_rows(&tall).map(drop),
+            network.trace(&long).map(drop),
+            network.backward(&long, &repeated(4, len), &MeanSquaredError).map(drop),
+            network.backward_from(&long, &repeated(4, len)).map(drop),
+            network.parameter_jacobian(&long).map(drop),
+            network.jacobian(&tall).map(drop),
+            Layer::without_bias(repeated(len, len), Relu).map(drop),
+            Dataset::from_columns(&tall, &[0]).map(drop),
+            Dataset::from_columns(&[1.0], &tall).map(drop),
+            Dataset::from_rows(&long, &[0]).map(drop),
+            Dataset::from_slice(&[1.0], 1, &[0]).unwrap().with_jacobians([tall]).map(drop),
+            metrics::labels(&long).map(drop),
+        ] {
+            assert!(matches!(outcome, Err(Error::TooLarge { .. })), "{outcome:?}");
+        }
+    }
+    assert_eq!(network.forward(&repeated(1, 2)).unwrap().row(3), dmatrix![2.0, 2.0]);
+}
+
+#[test]
+fn more_outputs_than_memory_could_hold_are_refused() {
+    let network =
+        Network::new([Layer::without_bias(DMatrix::<f32>::zeros(1 << 20, 1), Relu).unwrap()]);
+    let outcome = network.unwrap().forward(&DMatrix::zeros(1, 1 << 20));
+    assert!(matches!(outcome, Err(Error::TooLarge { what: "outputs", .. })));
+}
+
+#[test]
+fn a_failing_main_prints_the_message() {
+    let error = Error::Diverged { step: 4 };
+    assert!(
+        format!("{error:?}").starts_with("training diverged at step 4: lower the learning rate")
+    );
+}
+
+#[test]
+fn a_matrix_that_lies_the_other_way_gets_a_hint() {
+    let (network, rows) = (worked_network::<f64>(), DMatrix::zeros(5, 2));
+    let columns = rows.transpose();
+    for (outcome, remedy) in [
+        (network.forward(&rows).map(drop), "forward_rows"),
+        (network.backward(&rows, &[0; 5], &CrossEntropy).map(drop), "from_rows"),
+        (Dataset::from_columns(&rows, &[0; 5]).map(drop), "from_rows"),
+        (Dataset::from_columns(&rows, &[0.0; 5]).map(drop), "from_rows"),
+        (network.forward_rows(&columns).map(drop), "`forward`"),
+        (Dataset::from_rows(&columns, &[0; 5]).map(drop), "from_columns"),
+    ] {
+        let error = outcome.unwrap_err();
+        assert!(matches!(error, Error::Transposed { .. }), "{error}");
+        assert!(error.to_string().contains("transpose it") && error.to_string().contains(remedy));
+    }
+}
+
+#[test]
+#[cfg(feature = "files")]
+fn the_cause_of_a_failed_read_is_reported_once() {
+    let error = Network::<f32>::load("no/such/model.safetensors").unwrap_err();
+    let Error::Io { source, .. } = &error else { panic!("{error}") };
+    assert!(error.to_string().ends_with(&source.to_string()));
+    assert!(std::error::Error::source(&error).is_none());
 }

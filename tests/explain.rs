@@ -483,7 +483,7 @@ mod plots {
             ),
             (
                 Plot::fitted_curve(&worked_network(), &[1.0], &[1.0]),
-                "a fitted curve cannot be used with a network of several inputs or outputs",
+                "a fitted curve cannot show a network of 2 inputs and 3 outputs",
             ),
             (
                 Ok(Plot::network(&steep).size(0, 300)),

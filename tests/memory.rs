@@ -72,6 +72,9 @@ fn a_warm_training_step_never_allocates() {
                 .scale_inputs(),
         ] {
             let mut network = builder.build(&mut StdRng::seed_from_u64(0)).unwrap();
+            let mut moments = Moments::new();
+            moments.add(&long).unwrap();
+            trainer.fit_scalings(&mut network, &moments).unwrap();
             trainer.step(&mut network, &long).unwrap();
             let usage = usage_of(|| {
                 [&long, &short, &long]
@@ -136,4 +139,20 @@ fn scratch_does_not_grow_with_the_samples() {
     });
     assert_eq!(peaks[0], peaks[1]);
     assert!(peaks[0].iter().all(|&bytes| bytes < 64 * 1024), "{peaks:?}");
+}
+
+#[test]
+fn a_checkpoint_does_not_copy_the_history() {
+    let data = Dataset::from_slice(&[1.0], 1, &[0.0]).unwrap();
+    let (mut network, kept) =
+        (random_network::<f32>(&[1, 1], Tanh, 0), std::sync::Mutex::new(Vec::new()));
+    let mut trainer =
+        Trainer::new(MeanSquaredError, Sgd::new(0.1)).epochs(2000).on_checkpoint(1, |checkpoint| {
+            kept.lock().unwrap().push(checkpoint);
+            Ok(())
+        });
+    // Copies would take 48 kB each, on average.
+    let usage = usage_of(|| _ = trainer.fit(&mut network, &data).unwrap());
+    assert!(usage.peak < 2000 * 4000, "{usage:?}");
+    assert!(kept.lock().unwrap()[1234].history().iter().map(|epoch| epoch.number).eq(1..=1235));
 }

@@ -170,3 +170,16 @@ fn values_can_move_between_threads() {
     // What `?` needs to make a `Box<dyn Error + Send + Sync>`.
     let _: Box<dyn std::error::Error + Send + Sync> = Error::NoLayers.into();
 }
+
+#[test]
+fn a_sirens_last_layer_starts_as_small_as_its_hidden_ones() {
+    let bound = (6.0_f64 / 64.0).sqrt() / 30.0;
+    for start in [Network::<f64>::builder(2), Network::builder(2).init(Init::Siren)] {
+        let builder =
+            start.layer(64, Sine::new(30.0)).layer(64, Sine::new(30.0)).layer(3, Identity);
+        let network = builder.build(&mut StdRng::seed_from_u64(0)).unwrap();
+        for layer in &network.layers()[1..] {
+            assert!((0.9 * bound..bound).contains(&layer.weights().amax()));
+        }
+    }
+}

@@ -173,3 +173,72 @@ fn outputs_do_not_depend_on_the_batch<T: Float>() {
     crowd.columns_mut(500, 2).copy_from(&pair);
     assert_eq!(network.forward(&crowd).unwrap().columns(500, 2), together);
 }
+
+#[test]
+fn layer_normalisation_survives_any_scale_and_offset() {
+    fn normalised<T: Float>(sums: [f64; 3]) -> Vec<T> {
+        let layer = pass_through::<T>(3, Identity).layers()[0].clone();
+        let layer = layer.with_layer_norm(DVector::repeat(3, T::one()), DVector::zeros(3), 1e-12);
+        Network::new([layer.unwrap()]).unwrap().forward(&values(&sums)).unwrap()
+    }
+    let end = 1.5_f64.sqrt();
+    for size in [1e20, 3e38] {
+        assert_close(&normalised::<f32>([size, -size, 0.0]), &[end, -end, 0.0]);
+    }
+    for size in [1e160, 1.7e308] {
+        assert_close(&normalised::<f64>([size, -size, 0.0]), &[end, -end, 0.0]);
+    }
+    let third = 0.5_f64.sqrt();
+    assert_close(&normalised::<f32>([1e7, 1e7, 1e7 + 1.0]), &[-third, -third, 2.0 * third]);
+}
+
+#[test]
+fn a_gradients_norm_is_right_at_any_scale() {
+    fn norm<T: Float>(unit: f64) -> f64 {
+        let mut gradients = Gradients::zeros(&pass_through::<T>(2, Identity));
+        gradients.set_parameters(&values(&[3.0 * unit, 0.0, 0.0, 4.0 * unit])).unwrap();
+        gradients.norm() / unit
+    }
+    assert_close(
+        &[1e-37, 2e-23, 1e-20, 1e-15, 1.0, 1e19, 5e37].map(norm::<f32>).map(|norm| norm as f32),
+        &[5.0; 7],
+    );
+    assert_close(&[1e-307, 1e-160, 1e-140, 1e160, 3e307].map(norm::<f64>), &[5.0; 5]);
+}
+
+#[test]
+fn soft_updates_between_equal_networks_change_nothing() {
+    let source = support::random_network::<f32>(&[5, 9, 2], Tanh, 0);
+    let mut target = source.clone();
+    for rate in [1e-6, 0.005, 0.3, 0.9].repeat(1000) {
+        target.soft_update(&source, rate).unwrap();
+    }
+    assert_eq!(target, source);
+
+    let [mut low, high] = [-3e38_f32, 3e38].map(|weight| {
+        Network::new([Layer::without_bias(dmatrix![weight], Identity).unwrap()]).unwrap()
+    });
+    low.soft_update(&high, 0.25).unwrap();
+    assert_eq!(low.parameters()[0], -1.5e38);
+}
+
+#[test]
+fn a_cast_keeps_the_outputs_or_is_refused() {
+    let scaling = Scaling::new(&[1.7e9 + 60.0], &[10.0]).unwrap();
+    let scaled = |layer: Result<Layer<f64>, Error>, scaling: &Scaling<f64>| {
+        let mut network = Network::new([layer.unwrap()]).unwrap();
+        network.set_input_scaling(Some(scaling.clone())).unwrap();
+        network.cast::<f32>()
+    };
+    let with_bias = || Layer::new(dmatrix![2.0], dvector![1.0], Identity);
+    let outputs = scaled(with_bias(), &scaling).unwrap().forward(&dmatrix![1.7e9, 1.7e9 + 128.0]);
+    assert_close(&outputs.unwrap(), &[-11.0, 14.6]);
+
+    let limited = scaling.clone().with_limits(&[1.7e9 + 30.0], &[f64::INFINITY]).unwrap();
+    for outcome in [
+        scaled(Layer::without_bias(dmatrix![2.0], Identity), &scaling),
+        scaled(with_bias(), &limited),
+    ] {
+        assert!(matches!(outcome, Err(Error::LostPrecision { input: 0, .. })));
+    }
+}

@@ -120,3 +120,27 @@ fn work_stays_in_the_callers_pool() {
     with_threads(3, || network.forward(&random_matrix(500, 2000, 0)).unwrap());
     assert_eq!(*names.lock().unwrap(), HashSet::from([Some("chosen".into())]));
 }
+
+/// The test runs itself again in a process that asks too much for each new thread's stack.
+#[test]
+#[cfg(target_os = "linux")]
+fn where_no_thread_can_start_the_calling_one_does_the_work() {
+    const STACK: &str = "1000000000000000";
+    if std::env::var("RUST_MIN_STACK").as_deref() != Ok(STACK) {
+        let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+        child.args(["where_no_thread", "--test-threads=1"]).env("RUST_MIN_STACK", STACK);
+        let output = child.output().unwrap();
+        return assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"), "{output:?}");
+    }
+    assert!(std::thread::Builder::new().spawn(|| ()).is_err());
+    let network =
+        Network::new([Layer::without_bias(DMatrix::repeat(256, 256, 0.5), Relu).unwrap()]);
+    let outputs = network.unwrap().forward(&DMatrix::repeat(256, 1024, 2.0)).unwrap();
+    assert_eq!(outputs, DMatrix::repeat(256, 1024, 256.0));
+    #[cfg(feature = "table")]
+    {
+        use perceptra::table::{Learner, Table};
+        let table = Table::new().numbers("x", 0..20).unwrap().numbers("y", 20..40).unwrap();
+        Learner::new().importance().regress(&table, ["y"]).unwrap();
+    }
+}

@@ -6,6 +6,7 @@ use core::{fmt, str::FromStr};
 use super::{Activation, by_name, name_of};
 use crate::error::{Allowed, Error, Result};
 use crate::kernel::function::Function;
+use crate::kernel::scalar;
 use crate::kernel::stage::{Custom, Response};
 
 /// Turns a sample's sums into probabilities that add up to 1. Valid on the last layer only.
@@ -18,7 +19,8 @@ pub struct LogSoftmax;
 
 /// A layer's activation, whatever its type. Use it to choose one at run time.
 ///
-/// Built-ins are equal if their parameters are, and users' own activations if their names are.
+/// Built-ins are equal if their parameters are. Users' own activations are equal if they have the
+/// same name, and the same values at 48 sums of all sizes.
 ///
 /// ```
 /// use perceptra::prelude::*;
@@ -66,6 +68,18 @@ impl AnyActivation {
         matches!(self.response, Response::Softmax { .. })
     }
 
+    /// Whether the outputs can be as low and as high as these two values.
+    pub(crate) fn reaches(&self, [low, high]: [f64; 2]) -> bool {
+        let value = |z| match (self.function(), self.custom()) {
+            (Some(function), _) => scalar::evaluate(function, z).0,
+            (_, Some(custom)) => custom.value(z),
+            // The outputs of a softmax all have one sign.
+            _ => f64::NAN,
+        };
+        probes().into_iter().any(|z| value(z) <= low)
+            && probes().into_iter().any(|z| value(z) >= high)
+    }
+
     pub(crate) fn built_in(response: Response) -> Self {
         Self { response, custom: None }
     }
@@ -80,9 +94,25 @@ impl AnyActivation {
                 Allowed::Finite.check("the sine's frequency", frequency)
             }
             Some(Function::HardClip { low, high }) => check_limits(low, high),
-            _ => Ok(()),
+            _ => {
+                let parameters = self.custom().map(Activation::parameters).unwrap_or_default();
+                parameters
+                    .into_iter()
+                    .try_for_each(|value| Allowed::Finite.check("an activation's parameter", value))
+            }
         }
     }
+}
+
+/// Sums of both signs, from 0.001 to 8,389 in size. Model files hold values at them, so they
+/// must never change.
+fn probes() -> [f64; 48] {
+    core::array::from_fn(|at| f64::from(1 << (at / 2)) * if at % 2 == 0 { 1e-3 } else { -1e-3 })
+}
+
+/// What tells two of a user's activations apart, whether or not they declare their parameters.
+pub(crate) fn fingerprint(activation: &dyn Activation) -> [f64; 48] {
+    probes().map(|z| activation.value(z))
 }
 
 /// Limits must be in order and leave some finite value between them.
@@ -170,6 +200,11 @@ impl PartialEq for AnyActivation {
         self.function() == other.function()
             && self.is_softmax() == other.is_softmax()
             && self.name() == other.name()
+            && self.custom.as_ref().zip(other.custom.as_ref()).is_none_or(|(own, other)| {
+                let bits =
+                    |activation: &Arc<dyn Activation>| fingerprint(&**activation).map(f64::to_bits);
+                Arc::ptr_eq(own, other) || bits(own) == bits(other)
+            })
     }
 }
 

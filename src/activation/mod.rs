@@ -8,6 +8,8 @@ mod built_in;
 
 #[cfg(feature = "alloc")]
 pub(crate) use any::check_limits;
+#[cfg(feature = "files")]
+pub(crate) use any::fingerprint;
 #[cfg(feature = "alloc")]
 pub use any::{AnyActivation, LogSoftmax, Softmax};
 pub use built_in::*;
@@ -61,6 +63,14 @@ pub trait Activation: Send + Sync + 'static {
     /// The name shown for the activation. By default, the name of the type.
     fn name(&self) -> &str {
         crate::name::of::<Self>()
+    }
+
+    /// The numbers that set this activation apart from others of its name. A model file keeps
+    /// them, and hands them to [`Loader::with_parameters`](crate::format::Loader::with_parameters).
+    /// By default there are none.
+    #[cfg(feature = "alloc")]
+    fn parameters(&self) -> alloc::vec::Vec<f64> {
+        alloc::vec::Vec::new()
     }
 
     /// The vectorised form of a built-in.

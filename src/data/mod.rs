@@ -1,57 +1,43 @@
-//! Inputs with their targets, checked once and borrowed.
+//! Inputs with their targets, checked once.
 
+mod checks;
+mod columns;
 mod copy;
+mod moments;
+#[cfg(feature = "ndarray")]
+pub(crate) mod ndarray;
+mod rows;
 mod samples;
 mod split;
+mod targets;
 
-use alloc::vec::Vec;
+use alloc::{sync::Arc, vec::Vec};
 use core::hint::select_unpredictable;
 
-use nalgebra::{DMatrix, Dim, Matrix, RawStorage};
+use nalgebra::DMatrix;
 
+use checks::check_weights;
+pub(crate) use checks::{check_adds_up, check_values, check_view, checked_len, divide};
+pub(crate) use columns::{Columns, List};
 pub(crate) use copy::{copy_columns, to_matrix};
-pub(crate) use samples::Given;
-pub use samples::{Samples, Targets, WithMissing};
+pub use moments::Moments;
+pub(crate) use moments::Spread;
+pub use rows::Rows;
+pub(crate) use rows::for_nested_tables;
+pub use samples::Samples;
+pub(crate) use split::Strata;
+pub(crate) use targets::Given;
+pub use targets::{Label, Targets, WithMissing};
 
-use crate::error::{Error, Result, check_index, check_size};
+use crate::error::{Conflict, Error, Result, check_index, check_size};
 use crate::float::Float;
 use crate::kernel::transfer::Pick;
 use crate::kernel::view::View;
 
-/// How far a sample's probabilities may be from adding up to 1. Rounded ones still pass.
-const PROBABILITY_SLACK: f64 = 0.02;
-
-/// Values with a sample in each column.
-#[derive(Clone, Debug)]
-enum Columns<'a, T> {
-    Borrowed(View<'a, T>),
-    Owned(DMatrix<T>),
-}
-
-impl<'a, T: Float> Columns<'a, T> {
-    /// Training reads whole samples in random order, which is slow unless each is contiguous.
-    fn contiguous(view: View<'a, T>) -> Self {
-        if view.columns() == 0 || view.contiguous_column(0).is_some() {
-            return Self::Borrowed(view);
-        }
-        Self::Owned(DMatrix::from_fn(view.rows(), view.columns(), |row, column| {
-            view.get(row, column)
-        }))
-    }
-
-    #[inline]
-    fn view(&self) -> View<'_, T> {
-        match self {
-            Self::Borrowed(view) => *view,
-            Self::Owned(matrix) => View::of_matrix(matrix),
-        }
-    }
-}
-
 #[derive(Clone, Debug)]
 enum Stored<'a, T> {
     Values(Columns<'a, T>),
-    Labels(&'a [usize]),
+    Labels(List<'a, usize>),
 }
 
 /// A dataset's targets, for the passes.
@@ -63,8 +49,8 @@ pub(crate) enum TargetView<'a, T> {
 
 /// Samples to train on or to score: inputs, [`Targets`] and optional weights.
 ///
-/// A dataset borrows its values and holds up to 2³² - 1 samples. All values are checked to be
-/// finite when it is made. The constructor says how the samples lie, so that is never guessed.
+/// A dataset borrows its values, unless it is made to [own them](Self::into_owned), and holds up to
+/// 2³² - 1 samples. All values are checked to be finite when it is made. The constructor says how the samples lie, so that is never guessed.
 ///
 /// ```
 /// use perceptra::prelude::*;
@@ -80,7 +66,7 @@ pub struct Dataset<'a, T: Float = f32> {
     targets: Stored<'a, T>,
     has_missing: bool,
     /// One for each stored sample.
-    weights: Option<&'a [T]>,
+    weights: Option<List<'a, T>>,
     /// The stored samples that a subset consists of.
     selection: Option<Vec<u32>>,
 }
@@ -95,31 +81,42 @@ impl<'a, T: Float> Dataset<'a, T> {
         inputs: &'a (impl Samples<T> + ?Sized),
         targets: &'a (impl Targets<T> + ?Sized),
     ) -> Result<Self> {
-        Self::new(
-            Columns::Borrowed(inputs.as_view()),
-            targets.as_targets(),
-            targets.may_be_missing(),
-        )
+        let (view, data) = (inputs.as_view(), Self::of_columns(inputs, targets));
+        data.map_err(|error| match fits_transposed(&error, view) {
+            true => Error::samples_in_rows((view.rows(), view.columns())),
+            false => error,
+        })
     }
 
-    /// From a matrix with a sample in each row, as in a table. nalgebra stores matrices by
-    /// columns, so this makes one transposed copy.
+    /// From a table with a sample in each row: a matrix, a `Vec` of rows or any other [`Rows`].
+    /// It is copied once, unless its rows already lie one after another.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let rows = vec![vec![0.0, 1.0], vec![2.0, 3.0], vec![4.0, 5.0]];
+    /// let data = Dataset::from_rows(&rows, &[0_u8, 1, 1])?;
+    /// assert_eq!(data.to_inputs(), dmatrix![0.0, 2.0, 4.0; 1.0, 3.0, 5.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
     ///
     /// # Errors
-    /// As for [`from_columns`](Self::from_columns).
-    pub fn from_rows<R: Dim, C: Dim>(
-        inputs: &'a Matrix<T, R, C, impl RawStorage<T, R, C>>,
+    /// The rows differ in length, or as for [`from_columns`](Self::from_columns).
+    pub fn from_rows(
+        inputs: &'a (impl Rows<T> + ?Sized),
         targets: &'a (impl Targets<T> + ?Sized),
     ) -> Result<Self> {
-        let given = match targets.as_targets() {
+        let given = match targets.as_targets()? {
             Given::Matrix(view) => Given::Matrix(view.transposed()),
             other => other,
         };
-        Self::new(
-            Columns::contiguous(View::of_matrix(inputs).transposed()),
-            given,
-            targets.may_be_missing(),
-        )
+        let inputs = inputs.to_columns()?;
+        let data = Self::new(inputs.clone(), given, targets.may_be_missing());
+        let view = inputs.view();
+        data.map_err(|error| match fits_transposed(&error, view) {
+            true => Error::samples_in_columns((view.columns(), view.rows())),
+            false => error,
+        })
     }
 
     /// From a slice, which is borrowed, that holds samples of `width` values one after another.
@@ -142,7 +139,19 @@ impl<'a, T: Float> Dataset<'a, T> {
         targets: &'a (impl Targets<T> + ?Sized),
     ) -> Result<Self> {
         let view = View::of_slice(inputs, width, divide("inputs", inputs.len(), width)?);
-        Self::new(Columns::Borrowed(view), targets.as_targets(), targets.may_be_missing())
+        Self::new(Columns::Borrowed(view), targets.as_targets()?, targets.may_be_missing())
+    }
+
+    /// For inputs that are known to lie the right way.
+    pub(crate) fn of_columns(
+        inputs: &'a (impl Samples<T> + ?Sized),
+        targets: &'a (impl Targets<T> + ?Sized),
+    ) -> Result<Self> {
+        Self::new(
+            Columns::Borrowed(inputs.as_view()),
+            targets.as_targets()?,
+            targets.may_be_missing(),
+        )
     }
 
     /// With gradients by a network's outputs in place of the targets.
@@ -158,7 +167,8 @@ impl<'a, T: Float> Dataset<'a, T> {
         }
         check_size("samples", samples as u64, u32::MAX.into())?;
         let targets = match targets {
-            Given::Matrix(view) => Stored::Values(Columns::contiguous(view)),
+            Given::Matrix(view) => Stored::Values(Columns::contiguous(view)?),
+            Given::Samples(columns) => Stored::Values(columns),
             Given::Flat(values) => {
                 let width = divide("targets", values.len(), samples)?;
                 Stored::Values(Columns::Borrowed(View::of_slice(values, width, samples)))
@@ -196,10 +206,7 @@ impl<'a, T: Float> Dataset<'a, T> {
     /// finite, or the dataset is a subset. Weigh the whole, and its subsets keep the weights.
     pub fn with_weights(self, weights: &'a [T]) -> Result<Self> {
         if self.selection.is_some() {
-            return Err(Error::Incompatible {
-                what: "with_weights".into(),
-                with: "a subset: weigh the whole dataset first",
-            });
+            return Err(Conflict::Subset { what: "weights" }.into());
         }
         if weights.len() != self.len() {
             return Err(Error::SampleCount {
@@ -208,23 +215,8 @@ impl<'a, T: Float> Dataset<'a, T> {
                 found: weights.len(),
             });
         }
-        let mut total = 0.0;
-        for (sample, value) in weights.iter().map(|weight| weight.as_double()).enumerate() {
-            total += value;
-            let expected = if !(0.0..f64::INFINITY).contains(&value) {
-                "finite and at least 0"
-            } else if total == f64::INFINITY {
-                // A mean over an infinite total would be zero, and nothing would be learned.
-                "small enough for a finite total"
-            } else {
-                continue;
-            };
-            return Err(Error::InvalidData { what: "weight", sample, expected, value });
-        }
-        if total == 0.0 {
-            return Err(Error::EmptyData { what: "samples with a weight above 0" });
-        }
-        Ok(Self { weights: Some(weights), ..self })
+        check_weights(weights)?;
+        Ok(Self { weights: Some(List::Borrowed(weights)), ..self })
     }
 
     /// The number of samples, which is never zero.
@@ -237,7 +229,7 @@ impl<'a, T: Float> Dataset<'a, T> {
     ///
     /// # Errors
     /// There are no indices, or one is out of range.
-    pub fn subset(&self, indices: &[usize]) -> Result<Dataset<'_, T>> {
+    pub fn subset(&self, indices: &[usize]) -> Result<Self> {
         if indices.is_empty() {
             return Err(Error::EmptyData { what: "samples" });
         }
@@ -278,28 +270,84 @@ impl<'a, T: Float> Dataset<'a, T> {
         self.has_labels().then(|| self.indices().map(|sample| self.class(sample)).collect())
     }
 
-    fn copy_of(&self, view: View<'_, T>) -> DMatrix<T> {
+    /// A dataset of the same samples that borrows nothing, such as for a function to return.
+    /// Its [`indices`](Self::indices) count from 0.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// fn squares(count: u8) -> Result<Dataset<'static>, Error> {
+    ///     let x: Vec<f32> = (0..count).map(f32::from).collect();
+    ///     let y: Vec<f32> = x.iter().map(|x| x * x).collect();
+    ///     Ok(Dataset::from_slice(&x, 1, &y)?.into_owned())
+    /// }
+    /// assert_eq!(squares(3)?.to_targets(), Some(dmatrix![0.0, 1.0, 4.0]));
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn into_owned(self) -> Dataset<'static, T> {
+        self.copy()
+    }
+
+    /// A copy in another precision, such as to train an `f32` network on `f64` data. Like
+    /// [`into_owned`](Self::into_owned), it borrows nothing.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let data = Dataset::from_slice(&[0.1_f64], 1, &[0])?.cast::<f32>()?;
+    /// assert_eq!(data.to_inputs(), dmatrix![0.1_f32]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// A value or a weight is too large for `U`.
+    pub fn cast<U: Float>(&self) -> Result<Dataset<'static, U>> {
+        let copy = self.copy();
+        check_values("input", copy.inputs(), false)?;
+        if let TargetView::Values(view) = copy.targets() {
+            check_values("target", view, true)?;
+        }
+        copy.weights.as_deref().map(check_weights).transpose()?;
+        Ok(copy)
+    }
+
+    fn copy<U: Float>(&self) -> Dataset<'static, U> {
+        let shared = |view| Columns::Shared(Arc::new(self.copy_of(view)));
+        let weights = || self.indices().map(|sample| U::of(self.weight(sample))).collect();
+        let targets = match self.targets() {
+            TargetView::Values(view) => Stored::Values(shared(view)),
+            TargetView::Labels(labels) => {
+                Stored::Labels(List::Shared(self.indices().map(|sample| labels[sample]).collect()))
+            }
+        };
+        Dataset {
+            inputs: shared(self.inputs()),
+            targets,
+            has_missing: self.has_missing,
+            weights: self.has_weights().then(|| List::Shared(weights())),
+            selection: None,
+        }
+    }
+
+    fn copy_of<U: Float>(&self, view: View<'_, T>) -> DMatrix<U> {
         let mut values = Vec::with_capacity(view.rows() * self.len());
+        let convert = |value: T| U::of(value.as_double());
         for sample in self.indices() {
             match view.contiguous_column(sample) {
-                Some(column) => values.extend_from_slice(column),
-                None => values.extend(view.column(sample)),
+                Some(column) => values.extend(column.iter().copied().map(convert)),
+                None => values.extend(view.column(sample).map(convert)),
             }
         }
         DMatrix::from_vec(view.rows(), self.len(), values)
     }
 
     /// The dataset of these stored samples.
-    fn select(&self, selection: Vec<u32>) -> Dataset<'_, T> {
-        let targets = match self.targets() {
-            TargetView::Values(view) => Stored::Values(Columns::Borrowed(view)),
-            TargetView::Labels(labels) => Stored::Labels(labels),
-        };
-        Dataset {
-            inputs: Columns::Borrowed(self.inputs()),
-            targets,
+    fn select(&self, selection: Vec<u32>) -> Self {
+        Self {
+            inputs: self.inputs.clone(),
+            targets: self.targets.clone(),
             has_missing: self.has_missing,
-            weights: self.weights,
+            weights: self.weights.clone(),
             selection: Some(selection),
         }
     }
@@ -335,7 +383,7 @@ impl<'a, T: Float> Dataset<'a, T> {
 
     #[inline]
     pub(crate) fn weight(&self, sample: usize) -> f64 {
-        self.weights.map_or(1.0, |weights| weights[sample].as_double())
+        self.weights.as_ref().map_or(1.0, |weights| weights[sample].as_double())
     }
 
     /// The share of a stored sample's targets that are not missing.
@@ -358,6 +406,15 @@ impl<'a, T: Float> Dataset<'a, T> {
     }
 }
 
+/// Whether targets that do not fit the samples of `inputs` would fit its rows.
+fn fits_transposed<T: Float>(error: &Error, inputs: View<'_, T>) -> bool {
+    let (Error::SampleCount { found: count, .. } | Error::Indivisible { len: count, .. }) = *error
+    else {
+        return false;
+    };
+    count == inputs.rows()
+}
+
 /// The class that a column stands for: its one value rounded, or its first largest value.
 pub(crate) fn class_of<T: Float>(view: View<'_, T>, column: usize) -> usize {
     match view.rows() {
@@ -374,51 +431,4 @@ pub(crate) fn class_of<T: Float>(view: View<'_, T>, column: usize) -> usize {
         )
     });
     best.0
-}
-
-/// Refuses a sample whose probabilities do not add up to 1.
-pub(crate) fn check_adds_up<T: Float>(
-    what: &'static str,
-    view: View<'_, T>,
-    sample: usize,
-) -> Result<()> {
-    let value: f64 = view.column(sample).map(T::as_double).sum();
-    if (value - 1.0).abs() > PROBABILITY_SLACK {
-        return Err(Error::InvalidData { what, sample, expected: "1", value });
-    }
-    Ok(())
-}
-
-/// How many times `divisor` goes into `len`, which it must do evenly.
-pub(crate) fn divide(what: &'static str, len: usize, divisor: usize) -> Result<usize> {
-    match len.checked_rem(divisor) {
-        Some(0) => Ok(len / divisor),
-        _ => Err(Error::Indivisible { what, len, divisor }),
-    }
-}
-
-/// Refuses values that are not finite, except NaN if `may_be_missing`. Returns whether there is one.
-pub(crate) fn check_values<T: Float>(
-    what: &'static str,
-    view: View<'_, T>,
-    may_be_missing: bool,
-) -> Result<bool> {
-    let kernel = T::kernel();
-    if view.as_slice().is_some_and(|values| kernel.all_finite(values)) {
-        return Ok(false);
-    }
-    let mut has_missing = false;
-    for sample in 0..view.columns() {
-        if view.contiguous_column(sample).is_some_and(|values| kernel.all_finite(values)) {
-            continue;
-        }
-        for (index, value) in view.column(sample).map(T::as_double).enumerate() {
-            if may_be_missing && value.is_nan() {
-                has_missing = true;
-            } else if !value.is_finite() {
-                return Err(Error::NonFiniteData { what, sample, index, value });
-            }
-        }
-    }
-    Ok(has_missing)
 }

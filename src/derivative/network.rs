@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 use super::rows::{BLOCK, Rows};
 use super::tape::{Order, Tape};
 use super::units::output_factor;
-use crate::data::{Samples, check_values, copy_columns};
+use crate::data::{Samples, check_values, check_view, copy_columns};
 use crate::error::{Result, check_shape, check_size};
 use crate::float::Float;
 use crate::kernel::buffer::Arena;
@@ -117,7 +117,7 @@ impl<T: Float> Network<T> {
     /// than 2³⁰ entries.
     pub fn parameter_jacobian(&self, inputs: &(impl Samples<T> + ?Sized)) -> Result<DMatrix<T>> {
         let (inputs, outputs, count) = (inputs.as_view(), self.outputs(), self.parameter_count());
-        self.check_input_width(inputs.rows())?;
+        self.check_samples(inputs)?;
         check_values("input", inputs, false)?;
         let mut jacobian = zeros(inputs.columns().saturating_mul(outputs), count)?;
         // A sample is recorded once for each output, so that a block fills adjacent rows.
@@ -154,5 +154,6 @@ fn zeros<T: Float>(rows: usize, columns: usize) -> Result<DMatrix<T>> {
 fn column<T: Float>(what: &'static str, given: &(impl Samples<T> + ?Sized)) -> Result<Vec<T>> {
     let view = given.as_view();
     check_shape(what, (view.rows(), 1), (view.rows(), view.columns()))?;
+    check_view(view)?;
     Ok(view.column(0).collect())
 }

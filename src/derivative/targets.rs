@@ -2,8 +2,8 @@
 
 use alloc::vec::Vec;
 
-use crate::data::{Dataset, Samples, check_values};
-use crate::error::{Allowed, Error, Result};
+use crate::data::{Dataset, Samples, check_values, check_view};
+use crate::error::{Allowed, Conflict, Error, Result};
 use crate::float::Float;
 use crate::kernel::transfer::Pick;
 use crate::kernel::view::View;
@@ -129,12 +129,12 @@ impl<T: Float> JacobianTargets<T> {
         may_be_missing: bool,
     ) -> Result<Self> {
         if matches!(data.pick(), Pick::Listed(_)) {
-            let with = "a subset: give them to the whole dataset";
-            return Err(Error::Incompatible { what: "Jacobian targets".into(), with });
+            return Err(Conflict::Subset { what: "Jacobian targets" }.into());
         }
         let (mut values, mut shape, mut found) = (Vec::new(), None, 0);
         for jacobian in jacobians {
             let view = jacobian.as_view();
+            check_view(view)?;
             check_shape(
                 *shape.get_or_insert((view.rows(), data.inputs().rows())),
                 (view.rows(), view.columns()),
@@ -161,9 +161,15 @@ impl<T: Float> JacobianTargets<T> {
 
     /// The number of known entries in a batch, each counted with its sample's weight.
     pub fn total_weight(&self, objective: &Objective<'_>, batch: Batch<'_, T>) -> f64 {
-        let known =
-            |sample| self.of(sample).iter().filter(|value| value.is_finite()).count() as f64;
-        batch.samples().map(|sample| objective.weight(batch.data, sample) * known(sample)).sum()
+        batch
+            .samples()
+            .map(|sample| objective.weight(batch.data, sample) * self.known(sample))
+            .sum()
+    }
+
+    /// The number of a stored sample's entries that are known.
+    pub fn known(&self, sample: usize) -> f64 {
+        self.of(sample).iter().filter(|value| value.is_finite()).count() as f64
     }
 
     /// One entry in the network's units, unless it is missing or its input is clipped.

@@ -1,7 +1,7 @@
 //! Inference without a heap: what generated functions call. It needs only `core`.
 //!
 //! `Network::to_rust_source` writes a function like this one, so there is seldom a reason to use
-//! these items by hand. `docs/devices.md` follows a model from training to firmware.
+//! these items by hand. The [manual](crate::manual::devices) follows a model from training to firmware.
 //!
 //! ```
 //! pub fn model(input: &[f32; 2]) -> [f32; 1] {

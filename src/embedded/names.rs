@@ -1,8 +1,6 @@
 //! Checks of the user's text that goes into generated source.
 
-use alloc::format;
-
-use crate::error::{Error, Result};
+use crate::error::{Conflict, Result};
 
 /// The strict and the reserved keywords of every edition, and the wildcard.
 const KEYWORDS: &str = "_ Self abstract as async await become box break const continue crate do dyn \
@@ -17,10 +15,9 @@ fn is_identifier(text: &str) -> bool {
 }
 
 pub(super) fn check_name(name: &str) -> Result<()> {
-    is_identifier(name).then_some(()).ok_or_else(|| Error::Incompatible {
-        what: format!("the name {name:?}"),
-        with: "generated source: it must be an ASCII identifier, and no keyword",
-    })
+    is_identifier(name)
+        .then_some(())
+        .ok_or_else(|| Conflict::SourceName { name: name.into() }.into())
 }
 
 pub(super) fn check_path(path: &str) -> Result<()> {
@@ -28,8 +25,8 @@ pub(super) fn check_path(path: &str) -> Result<()> {
         Some(rest) => rest,
         None => path.strip_prefix("self::").unwrap_or(path).trim_start_matches("super::"),
     };
-    rest.split("::").all(is_identifier).then_some(()).ok_or_else(|| Error::Incompatible {
-        what: format!("the path {path:?}"),
-        with: "generated source: it must be ASCII identifiers joined by `::`",
-    })
+    rest.split("::")
+        .all(is_identifier)
+        .then_some(())
+        .ok_or_else(|| Conflict::SourcePath { path: path.into() }.into())
 }

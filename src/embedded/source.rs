@@ -7,7 +7,7 @@ use nalgebra::DVector;
 
 use super::names::{check_name, check_path};
 use crate::activation::AnyActivation;
-use crate::error::{Error, Result, check_length};
+use crate::error::{Conflict, Result, check_length};
 use crate::float::Float;
 use crate::kernel::function::Function;
 use crate::network::{Layer, Network, Scaling};
@@ -71,9 +71,9 @@ impl<T: Float> Network<T> {
                 body.activate(activation);
                 continue;
             }
-            let path = unused.next().ok_or_else(|| Error::Incompatible {
-                what: format!("the activation {:?} of layer {index}", activation.name()),
-                with: "generated source until `to_rust_source_with` is given its path",
+            let path = unused.next().ok_or_else(|| Conflict::SourceActivation {
+                layer: index,
+                name: activation.name().into(),
             })?;
             body.step(&format!("activate(&{path})"));
         }

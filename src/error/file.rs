@@ -65,6 +65,12 @@ pub enum FileError {
     )]
     UnresolvedActivation { name: String },
 
+    /// The resolver gave another function than the one that was saved.
+    #[error(
+        "the activation {name:?} gives other values than when it was saved with the parameters {parameters:?}: implement `Activation::parameters`, and resolve it with `Loader::with_parameters`"
+    )]
+    DifferentActivation { name: String, parameters: Vec<f64> },
+
     /// The names of a `state_dict` do not tell the order of its layers.
     #[error(
         "the layers {one:?} and {other:?} differ in more than one number: list the layers in order"

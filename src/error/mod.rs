@@ -1,5 +1,6 @@
 //! The crate's one error type. There is only one so that `?` works across any mix of calls.
 
+mod conflict;
 #[cfg(feature = "files")]
 mod file;
 #[cfg(feature = "onnx")]
@@ -8,7 +9,9 @@ mod onnx;
 mod table;
 
 use alloc::string::String;
+use core::fmt;
 
+pub use conflict::{Conflict, Setting};
 #[cfg(feature = "files")]
 pub use file::FileError;
 #[cfg(feature = "onnx")]
@@ -21,6 +24,8 @@ pub type Result<T, E = Error> = core::result::Result<T, E>;
 
 /// Why a call was refused. Layers, samples, rows and columns are counted from 0.
 ///
+/// `Debug` gives the same message as `Display`, since that is what `main` and `unwrap` print.
+///
 /// ```
 /// use perceptra::prelude::*;
 ///
@@ -30,7 +35,7 @@ pub type Result<T, E = Error> = core::result::Result<T, E>;
 /// assert_eq!(error.to_string(), "layer 0 takes 2 inputs, but was given 3");
 /// # Ok::<(), Error>(())
 /// ```
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message explains its fields")]
 pub enum Error {
@@ -49,8 +54,18 @@ pub enum Error {
     TooLarge { what: &'static str, size: u64, limit: u64 },
 
     /// A sample, or the layer before, does not have the width that a layer takes.
-    #[error("layer {layer} takes {expected} inputs, but was given {found}")]
+    #[error("layer {layer} takes {expected} inputs, but was given {found}{}", if (*layer, *expected) == (0, 1) { MANY_SAMPLES } else { "" })]
     InputWidth { layer: usize, expected: usize, found: usize },
+
+    /// A matrix does not fit as it lies, but its transpose would.
+    #[error(
+        "the {rows} x {columns} matrix seems to have a sample in each {found}: transpose it, or use {remedy}"
+    )]
+    Transposed { rows: usize, columns: usize, found: &'static str, remedy: &'static str },
+
+    /// A row of a nested table is longer or shorter than the first.
+    #[error("sample {sample} has {found} values, but the first has {expected}")]
+    Ragged { sample: usize, expected: usize, found: usize },
 
     /// The targets do not have the width that the last layer and the loss call for.
     #[error(
@@ -102,8 +117,10 @@ pub enum Error {
     #[error("the data is empty: it has no {what}")]
     EmptyData { what: &'static str },
 
-    /// There are too few samples to split as asked.
-    #[error("{what} needs at least {needed} samples, but there are {found}")]
+    /// There are too few samples to split or score as asked.
+    #[error(
+        "{what} needs at least {needed} samples with a weight and a known target, but there are {found}"
+    )]
     TooFewSamples { what: &'static str, needed: usize, found: usize },
 
     /// An input, target or sample weight is NaN or infinite.
@@ -122,9 +139,15 @@ pub enum Error {
     #[error("{name} must be {expected}, but is {value}")]
     InvalidSetting { name: &'static str, expected: &'static str, value: f64 },
 
-    /// A loss or setting has no meaning for this network or data.
-    #[error("{what} cannot be used with {with}")]
-    Incompatible { what: String, with: &'static str },
+    /// A loss or setting has no meaning for this network, data or call.
+    #[error(transparent)]
+    Incompatible(#[from] Conflict),
+
+    /// A scaling cannot be rounded to a narrower type without changing the outputs.
+    #[error(
+        "input {input} varies by {deviation} around {value}, which is finer than the new type can tell: keep f64, or subtract the offset from the data"
+    )]
+    LostPrecision { input: usize, value: f64, deviation: f64 },
 
     /// A Hessian, or training on Jacobians, met a part of a layer that has no second derivative.
     #[error("layer {layer} has {what}, for which there is no second derivative")]
@@ -155,10 +178,10 @@ pub enum Error {
     #[error(transparent)]
     File(#[from] FileError),
 
-    /// A file could not be read or written.
+    /// A file could not be read or written. The message has the cause, so `source()` does not repeat it.
     #[cfg(feature = "std")]
-    #[error("cannot {action} {}: {source}", path.as_deref().map_or("the stream".into(), |path| path.to_string_lossy()))]
-    Io { action: &'static str, path: Option<std::path::PathBuf>, source: std::io::Error },
+    #[error("cannot {action} {}: {}", path.as_deref().map_or("the stream".into(), |path| path.to_string_lossy()), r#source)]
+    Io { action: &'static str, path: Option<std::path::PathBuf>, r#source: std::io::Error },
 
     /// An ONNX model cannot be read or written.
     #[cfg(feature = "onnx")]
@@ -169,6 +192,29 @@ pub enum Error {
     #[cfg(feature = "table")]
     #[error(transparent)]
     Table(#[from] TableError),
+}
+
+const MANY_SAMPLES: &str =
+    ": if each value is a sample, use `forward_into` or `Dataset::from_slice`";
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Error {
+    /// For a matrix that was given where samples are columns.
+    pub(crate) fn samples_in_rows((rows, columns): (usize, usize)) -> Self {
+        let remedy = "`forward_rows` and `Dataset::from_rows`";
+        Self::Transposed { rows, columns, found: "row", remedy }
+    }
+
+    /// For a matrix that was given where samples are rows.
+    pub(crate) fn samples_in_columns((rows, columns): (usize, usize)) -> Self {
+        let remedy = "`forward` and `Dataset::from_columns`";
+        Self::Transposed { rows, columns, found: "column", remedy }
+    }
 }
 
 /// The range that a setting must lie in. None of them admits NaN or infinity.

@@ -20,7 +20,7 @@ use crate::kernel::view::View;
 use crate::network::{Network, check_finite_matrix, check_same_layouts};
 use crate::optim::{MAX_SLOTS, Plateau};
 use crate::solver::Memory;
-use crate::train::{Batching, Best, Checkpoint, Epoch, OpenEpoch, Recipe, Run};
+use crate::train::{Batching, Best, Checkpoint, Epoch, MeanWeight, OpenEpoch, Recipe, Run};
 
 const KIND: &str = "checkpoint";
 
@@ -58,6 +58,9 @@ struct Description {
     /// The number of L-BFGS's pairs, and of the free parameters in each.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     curvature: Option<(usize, usize)>,
+    /// For the values and for the Jacobians: a sample's mean weight, and the samples counted.
+    #[serde(default)]
+    mean_weights: [(f64, u64); 2],
 }
 
 /// The cache lines of one slot in a layer's state, in the order of the layer's own buffer.
@@ -106,8 +109,12 @@ impl<T: Float> Stored for Checkpoint<T> {
                 epoch.rate,
             ]
         };
-        let history: Vec<_> = run.history.iter().flat_map(row).collect();
-        writer.tensor("history".into(), &[run.history.len(), HISTORY_COLUMNS], history.as_view());
+        let history: Vec<_> = self.history().iter().flat_map(row).collect();
+        writer.tensor(
+            "history".into(),
+            &[self.history().len(), HISTORY_COLUMNS],
+            history.as_view(),
+        );
         let Memory { damping, pairs } = &run.memory;
         let curvature = pairs.front().map(|[step, _]| (pairs.len(), step.len()));
         if let Some((count, len)) = curvature {
@@ -135,11 +142,13 @@ impl<T: Float> Stored for Checkpoint<T> {
             plateau_best: run.plateau.best,
             plateau_stalled: run.plateau.stalled,
             plateau_factor: run.plateau.factor,
-            history: run.history.len(),
+            history: self.history().len(),
             best: run.best.as_ref().map(|best| (best.number, best.loss)),
             damping: (*damping > 0.0).then_some(*damping),
             curvature,
+            mean_weights: run.mean_weights.map(|weight| (weight.mean, weight.samples)),
         };
+        writer.require_version(2);
         writer.finish(KIND, &description)
     }
 
@@ -159,6 +168,7 @@ fn read<T: Float>(
         && stored.best.is_none_or(|(number, _)| number <= stored.epoch)
         && stored.damping.is_none_or(|damping| damping > 0.0)
         && stored.curvature.is_none_or(|(_, len)| len > 0)
+        && stored.mean_weights.iter().all(|&(mean, samples)| mean >= 0.0 && samples < u64::MAX / 2)
         && (0.0..=1.0).contains(&stored.plateau_factor);
     if !possible {
         return Err(invalid_header("its counters are not those of any run"));
@@ -191,6 +201,7 @@ fn read<T: Float>(
         check_same_layouts(best.layouts(), network.layouts())?;
         run.best = Some(Best { number, loss, network: best });
     }
+    run.mean_weights = stored.mean_weights.map(|(mean, samples)| MeanWeight { mean, samples });
     run.memory.damping = stored.damping.unwrap_or(0.0);
     if let Some((count, len)) = stored.curvature {
         let values = tensors.values::<f64>("curvature", &[count, 2, len])?;

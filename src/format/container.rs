@@ -20,7 +20,7 @@ use crate::float::Float;
 use crate::kernel::view::View;
 
 const FORMAT: &str = "perceptra";
-const VERSION: u32 = 1;
+const NEWEST_VERSION: u32 = 2;
 const CHECKSUM: &str = "checksum";
 const CHECKSUM_BYTES: usize = 4;
 
@@ -29,9 +29,15 @@ const CHECKSUM_BYTES: usize = 4;
 pub struct Writer {
     tensors: BTreeMap<String, TensorInfo>,
     data: Vec<u8>,
+    version: u32,
 }
 
 impl Writer {
+    /// A file has the lowest version that can hold its contents, so that older releases open it.
+    pub(crate) fn require_version(&mut self, version: u32) {
+        self.version = self.version.max(version);
+    }
+
     /// Adds a tensor whose values, row by row, are the columns of `values`. Add `f64` tensors
     /// before `f32` ones, to keep all aligned.
     pub(crate) fn tensor<T: Float>(&mut self, name: String, shape: &[usize], values: View<'_, T>) {
@@ -60,8 +66,10 @@ impl Writer {
             CHECKSUM.into(),
             TensorInfo { dtype: Dtype::U8, shape: [CHECKSUM_BYTES].into(), data_offsets },
         );
-        let (version, description) =
-            (VERSION.to_string(), serde_json::to_string(description).map_err(invalid_header)?);
+        let (version, description) = (
+            self.version.max(1).to_string(),
+            serde_json::to_string(description).map_err(invalid_header)?,
+        );
         let metadata = [
             ("format", FORMAT),
             ("version", &version),
@@ -101,8 +109,10 @@ pub(crate) fn open<D: DeserializeOwned, V>(
     check_sum(source)?;
     let field =
         |key| tensors.metadata(key).ok_or_else(|| invalid_header(format!("it has no {key}")));
-    if field("version")?.parse() != Ok(VERSION) {
-        return Err(FileError::Version { found: field("version")?.into(), newest: VERSION }.into());
+    if !matches!(field("version")?.parse(), Ok(1..=NEWEST_VERSION)) {
+        return Err(
+            FileError::Version { found: field("version")?.into(), newest: NEWEST_VERSION }.into()
+        );
     }
     if field("kind")? != kind {
         return Err(FileError::Kind { expected: kind, found: field("kind")?.into() }.into());

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::container::{self, Tensors, Writer};
 use super::source::Source;
 use super::stored::{Resolver, Stored};
-use crate::activation::AnyActivation;
+use crate::activation::{Activation, AnyActivation, fingerprint};
 use crate::error::{FileError, Result};
 use crate::float::Float;
 use crate::kernel::function::Function;
@@ -31,6 +31,33 @@ struct LayerDescription {
     norm_epsilon: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     dropout: Option<f64>,
+    /// Those of a user's own activation.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    parameters: Vec<f64>,
+    /// The fingerprint of a user's own activation, with null for a value that is not finite.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    values: Vec<Option<f64>>,
+}
+
+impl LayerDescription {
+    fn activation(&self, resolver: Resolver<'_>) -> Result<AnyActivation> {
+        let activation = self.activation.resolve(|name| resolver(name, &self.parameters))?;
+        // Another machine's mathematical library may round differently.
+        let agrees = |(stored, found): (&Option<f64>, Option<f64>)| match stored.zip(found) {
+            Some((stored, found)) => (stored - found).abs() <= 1e-6 * stored.abs().max(1e-3),
+            None => *stored == found,
+        };
+        if self.values.iter().zip(values_of(&activation)).all(agrees) {
+            return Ok(activation);
+        }
+        let (name, parameters) = (activation.name().into(), self.parameters.clone());
+        Err(FileError::DifferentActivation { name, parameters }.into())
+    }
+}
+
+fn values_of(activation: &AnyActivation) -> impl Iterator<Item = Option<f64>> + use<> {
+    let values = activation.custom().map(fingerprint).into_iter().flatten();
+    values.map(|value| value.is_finite().then_some(value))
 }
 
 /// Declares the stored form of each activation, with the conversions both ways.
@@ -59,7 +86,7 @@ macro_rules! activations {
                 }
             }
 
-            fn resolve(&self, resolver: Resolver<'_>) -> Result<AnyActivation> {
+            fn resolve(&self, resolver: impl Fn(&str) -> Option<AnyActivation>) -> Result<AnyActivation> {
                 Ok(AnyActivation::built_in(match *self {
                     $(Self::$variant $({ $field })? => Response::BuiltIn(Function::$variant $({ $field })?),)*
                     Self::HardClip { low, high } => Response::BuiltIn(Function::HardClip {
@@ -133,7 +160,11 @@ pub(crate) fn write<T: Float>(
                 View::of_matrix(&values),
             );
         }
+        let custom = layer.activation().custom();
+        custom.inspect(|_| writer.require_version(2));
         LayerDescription {
+            parameters: custom.map(Activation::parameters).unwrap_or_default(),
+            values: values_of(layer.activation()).collect(),
             activation: ActivationDescription::of(layer.activation()),
             norm_epsilon: norm.map(|norm| norm.epsilon),
             dropout: Some(layer.dropout()).filter(|&rate| rate > 0.0),
@@ -151,7 +182,7 @@ pub(crate) fn read<T: Float>(
 ) -> Result<Network<T>> {
     let layers = description.layers.iter().enumerate().map(|(index, stored)| {
         let prefix = format!("{prefix}layers.{index}.");
-        let mut layer: Layer<T> = tensors.linear(&prefix, stored.activation.resolve(resolver)?)?;
+        let mut layer: Layer<T> = tensors.linear(&prefix, stored.activation(resolver)?)?;
         if let Some(epsilon) = stored.norm_epsilon {
             let [gain, shift] = ["weight", "bias"]
                 .map(|name| tensors.values(&format!("{prefix}norm.{name}"), &[layer.outputs()]));

@@ -8,7 +8,7 @@ use super::source::Source;
 use crate::activation::AnyActivation;
 use crate::error::Result;
 
-pub(crate) type Resolver<'a> = &'a dyn Fn(&str) -> Option<AnyActivation>;
+pub(crate) type Resolver<'a> = &'a dyn Fn(&str, &[f64]) -> Option<AnyActivation>;
 
 /// What a [`Loader`] can load: a [`Network`](crate::Network), a
 /// [`Checkpoint`](crate::Checkpoint) or a table model. The trait is sealed.
@@ -22,8 +22,9 @@ pub trait Stored: Sized {
 
 /// Loads files that use your own activations.
 ///
-/// A file keeps only the [name](crate::Activation::name) of such an activation, so one with
-/// parameters should put them in its name.
+/// A file keeps the [name](crate::Activation::name) and the
+/// [parameters](crate::Activation::parameters) of such an activation. It also keeps some of its
+/// values, and an activation that gives others is refused.
 ///
 /// ```
 /// use perceptra::{format::Loader, prelude::*};
@@ -48,16 +49,25 @@ pub trait Stored: Sized {
 #[derive(Clone, Copy)]
 pub struct Loader<R>(R);
 
-impl<R: Fn(&str) -> Option<AnyActivation>> Loader<R> {
+impl Loader<()> {
     /// `resolver` turns the name of an activation that is not built in into the activation.
-    pub fn new(resolver: R) -> Self {
+    pub fn new<F: Fn(&str) -> Option<AnyActivation>>(
+        resolver: F,
+    ) -> Loader<impl Fn(&str, &[f64]) -> Option<AnyActivation>> {
+        Loader(move |name: &str, _: &[f64]| resolver(name))
+    }
+}
+
+impl<R: Fn(&str, &[f64]) -> Option<AnyActivation>> Loader<R> {
+    /// Like [`new`](Loader::new), with a `resolver` that is also given the activation's parameters.
+    pub fn with_parameters(resolver: R) -> Self {
         Self(resolver)
     }
 
     /// Like [`Network::from_bytes`](crate::Network::from_bytes).
     ///
     /// # Errors
-    /// As there, or the resolver does not know a name.
+    /// As there, or the resolver does not give the activation that was saved.
     pub fn from_bytes<S: Stored>(&self, bytes: &[u8]) -> Result<S> {
         S::read(&Source::Memory(bytes.into()), &self.0)
     }
@@ -65,7 +75,7 @@ impl<R: Fn(&str) -> Option<AnyActivation>> Loader<R> {
     /// Like [`Network::load`](crate::Network::load).
     ///
     /// # Errors
-    /// As there, or the resolver does not know a name.
+    /// As there, or the resolver does not give the activation that was saved.
     #[cfg(feature = "std")]
     pub fn load<S: Stored>(&self, path: impl AsRef<std::path::Path>) -> Result<S> {
         S::read(&Source::open(path.as_ref())?, &self.0)
@@ -74,7 +84,7 @@ impl<R: Fn(&str) -> Option<AnyActivation>> Loader<R> {
     /// Like [`Network::read_from`](crate::Network::read_from).
     ///
     /// # Errors
-    /// As there, or the resolver does not know a name.
+    /// As there, or the resolver does not give the activation that was saved.
     #[cfg(feature = "std")]
     pub fn read_from<S: Stored>(&self, reader: impl std::io::Read) -> Result<S> {
         self.from_bytes(&super::safetensors::read_stream(reader)?)

@@ -76,6 +76,7 @@ entry_points! {
     add_columns(terms: Panel<'_, T>, factors: Option<Panel<'_, T>>, totals: &mut [T]) = sweep::add_columns;
     update(rule: &Rule, terms: &Terms, run: &mut Run<'_, T>) -> bool = update::update;
     blend(values: &mut [T], keep: T, other: &[T], add: T) = sweep::blend;
+    interpolate(values: &mut [T], other: &[T], rate: f64) = sweep::interpolate;
     sum_of_squares(values: &[T], unit: T) -> f64 = sweep::sum_of_squares;
     all_finite(values: &[T]) -> bool = sweep::all_finite;
 }

@@ -30,24 +30,20 @@ pub fn normalise<S: Simd, T: Element>(
     mut values: PanelMut<'_, T>,
     mut record: Option<NormRecord<'_, T>>,
 ) {
-    let (rows, zero) = (values.rows(), splat(simd, T::ZERO));
-    let count = T::of(rows as f64);
+    let rows = values.rows();
     for index in 0..values.columns() {
         let column = values.padded_column(index);
-        let (mut sum, mut squares) = (zero, zero);
-        for at in starts::<S, T>(rows) {
-            sum += keep_first::<S, T>(load(simd, column, at), rows - at);
+        let (mut unit, (mut mean, mut variance)) = (T::ONE, centre(simd, column, rows, T::ONE));
+        if !splat(simd, variance).is_finite().all_true() {
+            // A power of two that brings the largest squares into range.
+            unit = T::of(f64::from_bits(T::pick(1023 - 80, 1023 - 600) << 52));
+            (mean, variance) = centre(simd, column, rows, unit);
         }
-        let mean = sum.reduce_sum() / count;
+        let inverse = splat(simd, variance + T::of(norm.epsilon) * unit * unit).sqrt().recip();
+        let first = column[0] * unit;
         for at in starts::<S, T>(rows) {
-            let centred = keep_first::<S, T>(load(simd, column, at) - mean, rows - at);
-            squares = centred.mul_add(centred, squares);
-        }
-        let inverse =
-            splat(simd, squares.reduce_sum() / count + T::of(norm.epsilon)).sqrt().recip();
-        for at in starts::<S, T>(rows) {
-            let standardised =
-                keep_first::<S, T>((load(simd, column, at) - mean) * inverse, rows - at);
+            let centred = load(simd, column, at).mul_sub(unit, first) - mean;
+            let standardised = keep_first::<S, T>(centred * inverse, rows - at);
             store::<S, T>(
                 standardised.mul_add(load(simd, norm.gain, at), load(simd, norm.shift, at)),
                 column,
@@ -55,10 +51,28 @@ pub fn normalise<S: Simd, T: Element>(
             );
             if let Some(record) = &mut record {
                 store::<S, T>(standardised, record.standardised.padded_column(index), at);
-                record.inverse_deviations[index] = inverse[0];
+                record.inverse_deviations[index] = inverse[0] * unit;
             }
         }
     }
+}
+
+/// The mean and the variance of a column times `unit`. The mean is measured from the first value,
+/// so that a shared offset costs no digits.
+#[inline(always)]
+fn centre<S: Simd, T: Element>(simd: S, column: &[T], rows: usize, unit: T) -> (T, T) {
+    let (count, first) = (T::of(rows as f64), column[0] * unit);
+    let [mut sum, mut squares] = [splat(simd, T::ZERO); 2];
+    for at in starts::<S, T>(rows) {
+        sum += keep_first::<S, T>(load(simd, column, at).mul_sub(unit, first), rows - at);
+    }
+    let mean = sum.reduce_sum() / count;
+    for at in starts::<S, T>(rows) {
+        let centred = load(simd, column, at).mul_sub(unit, first) - mean;
+        let centred = keep_first::<S, T>(centred, rows - at);
+        squares = centred.mul_add(centred, squares);
+    }
+    (mean, squares.reduce_sum() / count)
 }
 
 /// Carries `deltas` from the outputs of [`normalise`] to its inputs, and leaves a copy of the

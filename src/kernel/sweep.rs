@@ -16,6 +16,20 @@ pub fn blend<S: Simd, T: Element>(simd: S, values: &mut [T], keep: T, other: &[T
     }
 }
 
+/// Moves `values` the share `rate` of the way to `other`, over whole lines. Equal values stay as
+/// they are, and the rates 0 and 1 are exact.
+#[inline(always)]
+pub fn interpolate<S: Simd, T: Element>(simd: S, values: &mut [T], other: &[T], rate: f64) {
+    let width = lanes::<S, T>();
+    let (from_other, share) = (rate > 0.5, T::of(2.0 * rate.min(1.0 - rate)));
+    for (values, other) in values.chunks_exact_mut(width).zip(other.chunks_exact(width)) {
+        let (own, other) = (load(simd, values, 0), load(simd, other, 0));
+        let (near, far) = if from_other { (other, own) } else { (own, other) };
+        // The difference of the halves cannot overflow.
+        (far * T::of(0.5) - near * T::of(0.5)).mul_add(share, near).store_slice(values);
+    }
+}
+
 /// Fills `total` with the sum of `terms`, in order, over whole lines.
 #[inline(always)]
 pub fn add_up<S: Simd, T: Element>(

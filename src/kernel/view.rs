@@ -58,6 +58,11 @@ impl<'a, T: Copy> View<'a, T> {
         self.columns
     }
 
+    /// The distance in memory from the first value to past the last. The view must not be empty.
+    pub fn span(self) -> usize {
+        (self.rows - 1) * self.row_step + (self.columns - 1) * self.column_step + 1
+    }
+
     pub fn transposed(self) -> Self {
         let (row_step, column_step) = (self.column_step, self.row_step);
         Self { rows: self.columns, columns: self.rows, row_step, column_step, ..self }
@@ -95,7 +100,7 @@ impl<'a, T: Copy> View<'a, T> {
     pub fn as_slice(self) -> Option<&'a [T]> {
         let dense = (self.row_step == 1 || self.rows == 1)
             && (self.column_step == self.rows || self.columns == 1);
-        let len = self.rows * self.columns;
+        let len = self.rows.checked_mul(self.columns)?;
         // SAFETY: these are exactly the elements of the borrowed matrix.
         (dense && len > 0).then(|| unsafe { core::slice::from_raw_parts(self.first, len) })
     }

@@ -5,7 +5,8 @@ use core::fmt;
 
 use nalgebra::DMatrix;
 
-use super::outputs::check_labels;
+use super::outputs::checked_labels;
+use crate::data::Label;
 use crate::error::{Result, check_size};
 
 /// Keeps the table of counts within 128 MB.
@@ -51,10 +52,10 @@ impl ConfusionMatrix {
     /// # Errors
     /// There are no samples, the lengths differ, a label is too large, or there are more than
     /// 4,096 classes.
-    pub fn new(predicted: &[usize], actual: &[usize], classes: usize) -> Result<Self> {
+    pub fn new(predicted: &[usize], actual: &[impl Label], classes: usize) -> Result<Self> {
         check_size("classes", classes as u64, MAX_CLASSES)?;
-        check_labels(actual, predicted.len(), classes)?;
-        check_labels(predicted, predicted.len(), classes)?;
+        let actual = checked_labels(actual, predicted.len(), classes)?;
+        checked_labels(predicted, predicted.len(), classes)?;
         let mut counts = DMatrix::zeros(classes, classes);
         let (mut support, mut predictions) = (vec![0; classes], vec![0; classes]);
         for (&row, &column) in actual.iter().zip(predicted) {

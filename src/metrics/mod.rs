@@ -4,7 +4,7 @@
 //!
 //! | predictions | scores |
 //! |---|---|
-//! | class labels, from [`labels`] | [`accuracy`], and [`ConfusionMatrix`] for precision, recall and F1 |
+//! | class labels, from [`labels`] or [`labels_from_logits`] | [`accuracy`], and [`ConfusionMatrix`] for precision, recall and F1 |
 //! | probabilities | [`roc_auc`], [`log_loss`] |
 //! | values | [`rmse`], [`mae`], [`r2`] |
 //!
@@ -26,7 +26,7 @@ mod probabilities;
 mod regression;
 
 pub use confusion::{ClassScores, ConfusionMatrix};
-pub use labels::{accuracy, label, labels};
+pub use labels::{accuracy, label, labels, labels_from_logits};
 pub use outputs::Outputs;
 pub use probabilities::{log_loss, roc_auc};
 pub(crate) use regression::root_mean_square;

@@ -4,8 +4,8 @@ use alloc::vec::Vec;
 
 use nalgebra::ComplexField;
 
-use super::outputs::{Outputs, check_labels, checked};
-use crate::data::check_adds_up;
+use super::outputs::{Outputs, check_probabilities, checked, checked_labels};
+use crate::data::{Label, List, check_adds_up};
 use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::kernel::view::View;
@@ -23,8 +23,12 @@ use crate::kernel::view::View;
 ///
 /// # Errors
 /// A score is not finite, the labels do not fit the scores, or only one class occurs.
-pub fn roc_auc<T: Float>(scores: &(impl Outputs<T> + ?Sized), actual: &[usize]) -> Result<f64> {
-    let scores = with_labels(scores.by_sample(), actual)?;
+pub fn roc_auc<T: Float>(
+    scores: &(impl Outputs<T> + ?Sized),
+    actual: &[impl Label],
+) -> Result<f64> {
+    let scores = checked(scores)?;
+    let (scores, actual) = (scores.view(), labels_for(scores.view(), actual)?);
     if actual.iter().all(|&label| label == actual[0]) {
         return Err(Error::EmptyData { what: "samples of a second class" });
     }
@@ -70,9 +74,10 @@ fn area(mut samples: Vec<(f64, bool)>) -> f64 {
 /// The labels do not fit the outputs, or those are not probabilities.
 pub fn log_loss<T: Float>(
     probabilities: &(impl Outputs<T> + ?Sized),
-    actual: &[usize],
+    actual: &[impl Label],
 ) -> Result<f64> {
-    let probabilities = with_labels(probabilities.by_sample(), actual)?;
+    let probabilities = checked(probabilities)?;
+    let (probabilities, actual) = (probabilities.view(), labels_for(probabilities.view(), actual)?);
     let mut total = 0.0;
     for (sample, &label) in actual.iter().enumerate() {
         check_distribution(probabilities, sample)?;
@@ -87,18 +92,16 @@ pub fn log_loss<T: Float>(
 }
 
 fn check_distribution<T: Float>(outputs: View<'_, T>, sample: usize) -> Result<()> {
-    let mut values = outputs.column(sample).map(T::as_double);
-    if let Some(value) = values.find(|value| !(0.0..=1.0).contains(value)) {
-        let (what, expected) = ("probability", "from 0 to 1");
-        return Err(Error::InvalidData { what, sample, expected, value });
-    }
+    check_probabilities(outputs, sample, "from 0 to 1")?;
     if outputs.rows() > 1 {
         check_adds_up("sum of the probabilities", outputs, sample)?;
     }
     Ok(())
 }
 
-fn with_labels<'a, T: Float>(outputs: View<'a, T>, labels: &[usize]) -> Result<View<'a, T>> {
-    check_labels(labels, checked(outputs)?.columns(), outputs.rows().max(2))?;
-    Ok(outputs)
+fn labels_for<'a, T: Float>(
+    outputs: View<'_, T>,
+    labels: &'a [impl Label],
+) -> Result<List<'a, usize>> {
+    checked_labels(labels, outputs.columns(), outputs.rows().max(2))
 }

@@ -6,7 +6,7 @@ use nalgebra::ComplexField;
 
 use super::outputs::{Outputs, checked};
 use crate::data::{Given, Targets, check_values};
-use crate::error::{Error, Result, check_length, check_shape};
+use crate::error::{Conflict, Error, Result, check_length, check_shape};
 use crate::float::Float;
 use crate::kernel::view::View;
 
@@ -27,12 +27,12 @@ pub fn rmse<T: Float>(
     outputs: &(impl Outputs<T> + ?Sized),
     targets: &(impl Targets<T> + ?Sized),
 ) -> Result<f64> {
-    let outputs = outputs.by_sample();
+    let outputs = checked(outputs)?;
+    let outputs = outputs.view();
     let score =
         mean_over_outputs(outputs, targets, |pairs| Ok(root_mean_square(residuals(pairs))))?;
     if outputs.columns() == 1 && outputs.rows() > 1 {
-        let with = "one column, which is one sample: give its values as a slice";
-        return Err(Error::Incompatible { what: "the RMSE".into(), with });
+        return Err(Conflict::OneSample.into());
     }
     Ok(score)
 }
@@ -50,7 +50,7 @@ pub fn mae<T: Float>(
     outputs: &(impl Outputs<T> + ?Sized),
     targets: &(impl Targets<T> + ?Sized),
 ) -> Result<f64> {
-    mean_over_outputs(outputs.by_sample(), targets, |pairs| {
+    mean_over_outputs(checked(outputs)?.view(), targets, |pairs| {
         Ok(mean(residuals(pairs).map(f64::abs)))
     })
 }
@@ -71,7 +71,7 @@ pub fn r2<T: Float>(
     outputs: &(impl Outputs<T> + ?Sized),
     targets: &(impl Targets<T> + ?Sized),
 ) -> Result<f64> {
-    mean_over_outputs(outputs.by_sample(), targets, |pairs| {
+    mean_over_outputs(checked(outputs)?.view(), targets, |pairs| {
         if pairs.len() < 2 {
             return Err(Error::TooFewSamples { what: "R²", needed: 2, found: pairs.len() });
         }
@@ -99,21 +99,18 @@ fn mean_over_outputs<T: Float>(
     targets: &(impl Targets<T> + ?Sized),
     score: fn(&[Pair]) -> Result<f64>,
 ) -> Result<f64> {
-    let (rows, samples) = (checked(outputs)?.rows(), outputs.columns());
-    let values = match targets.as_targets() {
-        Given::Matrix(view) => {
-            check_shape("the target matrix", (rows, samples), (view.rows(), view.columns()))?;
-            view
-        }
+    let (rows, samples) = (outputs.rows(), outputs.columns());
+    let given = targets.as_targets()?;
+    let values = match given {
+        Given::Matrix(view) => view,
+        Given::Samples(ref columns) => columns.view(),
         Given::Flat(values) => {
             check_length("the targets", rows * samples, values.len())?;
             View::of_slice(values, rows, samples)
         }
-        Given::Labels(_) => {
-            let with = "a score of predicted values";
-            return Err(Error::Incompatible { what: "class labels".into(), with });
-        }
+        Given::Labels(_) => return Err(Conflict::ScoredLabels.into()),
     };
+    check_shape("the target matrix", (rows, samples), (values.rows(), values.columns()))?;
     let has_missing = check_values("target", values, targets.may_be_missing())?;
     let mut known = Vec::with_capacity(samples);
     let scores = (0..rows).map(|row| {

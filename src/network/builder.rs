@@ -6,6 +6,7 @@ use core::marker::PhantomData;
 use nalgebra::DVector;
 use rand::Rng;
 
+use super::init::Place;
 use super::{Init, Layer, Network};
 use crate::activation::AnyActivation;
 use crate::error::{Result, check_size};
@@ -108,12 +109,13 @@ impl<T: Float> NetworkBuilder<T> {
         for (index, (inputs, &(outputs, ref activation, options))) in
             fan_ins().zip(&self.layers).enumerate()
         {
-            let shared =
-                if index + 1 < self.layers.len() { self.shared } else { Options::default() };
+            let before = index.checked_sub(1).map(|before| &self.layers[before].1);
+            let place = Place { activation, before, is_last: index + 1 == self.layers.len() };
+            let shared = if place.is_last { Options::default() } else { self.shared };
             let mut layer =
                 Layer::zeros(inputs, outputs, !options.without_bias, activation.clone())?;
-            let init = options.init.unwrap_or(Init::suited_to(activation));
-            let weights = init.draw((outputs, inputs), activation, index == 0, &mut rng)?;
+            let init = options.init.unwrap_or(Init::suited_to(place));
+            let weights = init.draw((outputs, inputs), place, &mut rng)?;
             layer.convert_weights(View::of_matrix(&weights))?;
             if options.layer_norm || shared.layer_norm {
                 layer = layer.with_layer_norm(

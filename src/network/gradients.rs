@@ -115,10 +115,12 @@ impl<T: Float> Gradients<T> {
                 .map(|layer| T::kernel().sum_of_squares(layer.values(), T::of(unit)));
             nalgebra::ComplexField::sqrt(squares.sum::<f64>()) * unit
         };
-        // Clipping exists for huge gradients, so their squares must not overflow.
-        Some(in_units_of(1.0))
-            .filter(|norm| norm.is_finite())
-            .unwrap_or_else(|| in_units_of(T::pick(1e25, 1e200)))
+        // Squares that overflow or vanish are summed again in other units.
+        match in_units_of(1.0) {
+            norm if !norm.is_finite() => in_units_of(T::pick(1e25, 1e200)),
+            norm if norm < T::pick(1e-15, 1e-140) => in_units_of(T::pick(1e-30, 1e-250)),
+            norm => norm,
+        }
     }
 
     pub(crate) fn set_inputs(&mut self, inputs: DMatrix<T>) {

@@ -11,8 +11,8 @@ use crate::kernel::function::Function;
 /// How a layer's first weights are drawn. Biases start at zero.
 ///
 /// Unless told otherwise, a layer gets [`He`](Self::He) for ReLU and its relatives,
-/// [`LeCun`](Self::LeCun) for SELU, [`Siren`](Self::Siren) for the sine, and
-/// [`Glorot`](Self::Glorot) for everything else.
+/// [`LeCun`](Self::LeCun) for SELU, [`Siren`](Self::Siren) for the sine and for a last layer that
+/// follows one, and [`Glorot`](Self::Glorot) for everything else.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Init {
@@ -28,7 +28,8 @@ pub enum Init {
     /// Uniform, with variance `2 / (inputs + outputs)`.
     Glorot,
     /// Uniform, with variance `2 / inputs`, divided by the sine's frequency in all layers but the
-    /// first. There the bound is `1 / inputs` if that gives larger weights.
+    /// first. There the bound is `1 / inputs` if that gives larger weights. A layer without a sine
+    /// takes the frequency of the layer before it.
     Siren,
     /// Orthonormal rows or columns, whichever are fewer.
     Orthogonal {
@@ -37,10 +38,25 @@ pub enum Init {
     },
 }
 
+/// A layer's activation, and where the layer stands.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'a> {
+    pub activation: &'a AnyActivation,
+    pub before: Option<&'a AnyActivation>,
+    pub is_last: bool,
+}
+
+/// The frequency of a sine, as far as it calls for smaller weights.
+fn frequency(activation: &AnyActivation) -> Option<f64> {
+    let Function::Sine { frequency } = activation.function()? else { return None };
+    Some(frequency.abs().max(1.0))
+}
+
 impl Init {
-    pub(super) fn suited_to(activation: &AnyActivation) -> Self {
+    pub(super) fn suited_to(Place { activation, before, is_last }: Place<'_>) -> Self {
         use Function::*;
         match activation.function() {
+            _ if is_last && before.and_then(frequency).is_some() => Self::Siren,
             Some(
                 Relu | LeakyRelu { .. } | Softplus | Elu { .. } | Gelu | GeluTanh | Silu | Mish,
             ) => Self::He,
@@ -54,8 +70,7 @@ impl Init {
     pub(super) fn draw(
         self,
         (outputs, inputs): (usize, usize),
-        activation: &AnyActivation,
-        first: bool,
+        Place { activation, before, .. }: Place<'_>,
         mut rng: &mut dyn Rng,
     ) -> Result<DMatrix<f64>> {
         let fan_in = inputs as f64;
@@ -67,14 +82,11 @@ impl Init {
             Self::He => normal(outputs, inputs, rng) * ComplexField::sqrt(2.0 / fan_in),
             Self::LeCun => normal(outputs, inputs, rng) * ComplexField::sqrt(1.0 / fan_in),
             Self::Glorot | Self::Siren => {
-                let frequency = match activation.function() {
-                    Some(Function::Sine { frequency }) => frequency.abs().max(1.0),
-                    _ => 1.0,
-                };
+                let frequency = frequency(activation).or(before.and_then(frequency)).unwrap_or(1.0);
                 let siren = ComplexField::sqrt(6.0 / fan_in) / frequency;
                 let bound = match self {
                     Self::Glorot => ComplexField::sqrt(6.0 / (fan_in + outputs as f64)),
-                    _ if first => siren.max(1.0 / fan_in),
+                    _ if before.is_none() => siren.max(1.0 / fan_in),
                     _ => siren,
                 };
                 DMatrix::from_fn(outputs, inputs, |_, _| (&mut rng).random_range(-1.0..1.0) * bound)

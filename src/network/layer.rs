@@ -6,6 +6,7 @@ use nalgebra::{DMatrixView, DVectorView, Dim, Dyn, Matrix, RawStorage, Vector};
 
 use super::flat::check_finite_matrix;
 use crate::activation::AnyActivation;
+use crate::data::{check_view, checked_len};
 use crate::error::{Allowed, Error, Result, check_length, check_shape};
 use crate::float::Float;
 use crate::kernel::buffer::Arena;
@@ -57,6 +58,7 @@ impl<T: Float> Layer<T> {
         bias: Vector<T, B, impl RawStorage<T, B>>,
         activation: impl Into<AnyActivation>,
     ) -> Result<Self> {
+        check_view(View::of_matrix(&weights))?;
         let mut layer = Self::zeros(weights.ncols(), weights.nrows(), true, activation.into())?;
         layer.set_weights(weights)?;
         layer.set_bias(bias)?;
@@ -71,6 +73,7 @@ impl<T: Float> Layer<T> {
         weights: Matrix<T, R, C, impl RawStorage<T, R, C>>,
         activation: impl Into<AnyActivation>,
     ) -> Result<Self> {
+        check_view(View::of_matrix(&weights))?;
         let mut layer = Self::zeros(weights.ncols(), weights.nrows(), false, activation.into())?;
         layer.set_weights(weights)?;
         Ok(layer)
@@ -206,6 +209,7 @@ impl<T: Float> Layer<T> {
         if inputs == 0 || outputs == 0 {
             return Err(Error::ZeroWidth { inputs, outputs });
         }
+        checked_len("weights in a layer", outputs, inputs)?;
         activation.check()?;
         let parameters =
             Parameters::zeros_in(arena, Layout::new::<T>(inputs, outputs, has_bias, false));

@@ -22,10 +22,12 @@ pub use init::Init;
 pub use layer::{Layer, LayerNorm};
 pub use scaling::Scaling;
 
+use crate::data::{check_view, checked_len};
 use crate::error::{Allowed, Error, Result, check_index, check_length};
 use crate::float::Float;
 use crate::kernel::parameters::{Layout, Parameters};
 use crate::kernel::transfer::Scale;
+use crate::kernel::view::View;
 
 /// A chain of dense layers, with optional scaling of its inputs and outputs.
 ///
@@ -202,23 +204,30 @@ impl<T: Float> Network<T> {
             return Err(Error::DifferentArchitecture { what: "scaling" });
         }
         for (own, other) in self.parameters_mut().zip(&source.layers) {
-            T::kernel().blend(
-                own.values_mut(),
-                T::of(1.0 - rate),
-                other.parameters().values(),
-                T::of(rate),
-            );
+            T::kernel().interpolate(own.values_mut(), other.parameters().values(), rate);
         }
         Ok(())
     }
 
-    /// The same network in another precision.
+    /// The same network in another precision. Where rounding would move the mean of an input
+    /// scaling, the first layer's bias makes up for it.
     ///
     /// # Errors
-    /// A value is too large for `U`, or a deviation too small.
+    /// A value is too large for `U`, or a deviation too small. [`Error::LostPrecision`]: rounding
+    /// would move a limit of the input scaling, or a mean when there is no bias, by more than a
+    /// thousandth of the deviation.
     pub fn cast<U: Float>(&self) -> Result<Network<U>> {
+        let mut layers: Vec<_> = self.layers.iter().map(Layer::cast).collect::<Result<_>>()?;
+        if let Some(scaling) = &self.input_scaling {
+            let first = &self.layers[0];
+            let shifts = scaling.rounding_shifts::<U>(first.bias().is_some())?;
+            if let Some((shifts, bias)) = shifts.zip(first.bias()) {
+                let bias = first.weights().map(T::as_double) * shifts + bias.map(T::as_double);
+                layers[0].set_bias(bias.map(U::of))?;
+            }
+        }
         Ok(Network {
-            layers: self.layers.iter().map(Layer::cast).collect::<Result<_>>()?,
+            layers,
             input_scaling: self.input_scaling.as_ref().map(Scaling::cast).transpose()?,
             output_scaling: self.output_scaling.as_ref().map(Scaling::cast).transpose()?,
         })
@@ -273,6 +282,24 @@ impl<T: Float> Network<T> {
         } else {
             Err(Error::InputWidth { layer: 0, expected, found })
         }
+    }
+
+    /// Checks the shape of a matrix with a sample in each column.
+    #[inline]
+    pub(crate) fn check_samples(&self, samples: View<'_, T>) -> Result<()> {
+        let shape = (samples.rows(), samples.columns());
+        if shape.0 != shape.1 && shape.1 > 1 && shape.1 == self.inputs() {
+            return Err(Error::samples_in_rows(shape));
+        }
+        self.check_input_width(shape.0)?;
+        check_view(samples)
+    }
+
+    /// The same, for a pass that keeps each layer's values for all the samples.
+    pub(crate) fn check_kept_samples(&self, samples: View<'_, T>) -> Result<()> {
+        self.check_samples(samples)?;
+        let widths = self.layers.iter().map(Layer::outputs).sum::<usize>() + self.inputs();
+        checked_len("values in one pass", widths, samples.columns()).map(drop)
     }
 
     fn check_same_architecture(&self, other: &Self) -> Result<()> {

@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use nalgebra::DVector;
+
 use crate::activation::check_limits;
 use crate::error::{Error, Result, check_finite, check_length};
 use crate::float::Float;
@@ -118,6 +120,33 @@ impl<T: Float> Scaling<T> {
             own.has_limits = new.has_limits;
         }
         Ok(())
+    }
+
+    /// How far rounding the means to `U` lowers each scaled input, unless that is no more than
+    /// those inputs' own rounding. A large shift is an error unless the caller `can_undo` it.
+    pub(super) fn rounding_shifts<U: Float>(&self, can_undo: bool) -> Result<Option<DVector<f64>>> {
+        const NOTICEABLE: f64 = 1e-3;
+        let shift = |input: usize, value: T| {
+            (U::of(value.as_double()).as_double() - value.as_double())
+                / self.deviation()[input].as_double()
+        };
+        let (low, high) = self.limits().unwrap_or_default();
+        for values in [low, high, if can_undo { &[] } else { self.mean() }] {
+            // Rounding cannot harm a limit that lies far from all inputs, or an infinite one.
+            let is_near = |input: usize| {
+                (values[input] - self.mean()[input]).abs()
+                    < self.deviation()[input].abs() * T::of(1e3)
+            };
+            if let Some(input) = (0..values.len())
+                .find(|&input| is_near(input) && shift(input, values[input]).abs() > NOTICEABLE)
+            {
+                let (value, deviation) =
+                    (values[input].as_double(), self.deviation()[input].as_double());
+                return Err(Error::LostPrecision { input, value, deviation });
+            }
+        }
+        let shifts = DVector::from_fn(self.width, |input, _| shift(input, self.mean()[input]));
+        Ok((shifts.amax() > U::PRECISION).then_some(shifts))
     }
 
     pub(super) fn cast<U: Float>(&self) -> Result<Scaling<U>> {

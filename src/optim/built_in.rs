@@ -34,7 +34,8 @@ impl Sgd {
         Self { momentum, nesterov: true, ..self }
     }
 
-    /// Adds [decoupled weight decay](Optimizer::decay).
+    /// Adds [decoupled weight decay](Optimizer::decay). PyTorch's option of this name is not
+    /// decoupled: for that, use [`Trainer::l2`](crate::Trainer::l2).
     pub const fn weight_decay(self, decay: f64) -> Self {
         Self { decay, ..self }
     }
@@ -84,7 +85,7 @@ impl AdamW {
         Self { rate, betas, epsilon, decay: 0.01 }
     }
 
-    /// Sets the decay.
+    /// Sets the decay. Unlike PyTorch's, it leaves biases and normalisations alone.
     pub const fn weight_decay(self, decay: f64) -> Self {
         Self { decay, ..self }
     }
@@ -158,7 +159,8 @@ impl RmsProp {
         Self { epsilon, ..self }
     }
 
-    /// Adds [decoupled weight decay](Optimizer::decay).
+    /// Adds [decoupled weight decay](Optimizer::decay). PyTorch's option of this name is not
+    /// decoupled: for that, use [`Trainer::l2`](crate::Trainer::l2).
     pub const fn weight_decay(self, decay: f64) -> Self {
         Self { decay, ..self }
     }

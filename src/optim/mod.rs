@@ -1,6 +1,8 @@
 //! Optimisers, which turn gradients into updates, and schedules for their learning rate.
 //!
-//! The built-ins follow PyTorch's update rules, and each is one vectorised sweep.
+//! The built-ins follow PyTorch's update rules, and each is one vectorised sweep. Their
+//! `weight_decay` is always decoupled, as in PyTorch's `AdamW`. What its `SGD`, `Adam` and
+//! `RMSprop` call `weight_decay` is [`Trainer::l2`](crate::Trainer::l2) here.
 
 mod built_in;
 mod check;

@@ -104,7 +104,17 @@ impl Schedule {
         matches!(self.0, Kind::Plateau { .. })
     }
 
-    pub(crate) fn factor(&self, progress: Progress, plateau: &Plateau) -> Result<f64> {
+    pub(crate) fn is_constant(&self) -> bool {
+        matches!(self.0, Kind::Constant)
+    }
+
+    /// A cosine has gone `done` of `all` steps.
+    pub(crate) fn factor(
+        &self,
+        progress: Progress,
+        (done, all): (u64, u64),
+        plateau: &Plateau,
+    ) -> Result<f64> {
         Ok(match self.0 {
             Kind::Constant => 1.0,
             Kind::Step { epochs, factor } => ComplexField::powi(
@@ -112,12 +122,12 @@ impl Schedule {
                 i32::try_from(progress.epoch / epochs).unwrap_or(i32::MAX),
             ),
             Kind::Cosine { warm_up } => {
-                let rising = (warm_up * progress.steps as f64) as u64;
-                if progress.step < rising {
-                    (progress.step + 1) as f64 / rising as f64
+                let rising = (warm_up * all as f64) as u64;
+                if done < rising {
+                    (done + 1) as f64 / rising as f64
                 } else {
-                    let done = (progress.step - rising) as f64 / (progress.steps - rising) as f64;
-                    0.5 + 0.5 * ComplexField::cos(PI * done.min(1.0))
+                    let fallen = (done - rising) as f64 / (all - rising) as f64;
+                    0.5 + 0.5 * ComplexField::cos(PI * fallen.min(1.0))
                 }
             }
             Kind::Plateau { .. } => plateau.factor,

@@ -60,7 +60,7 @@ impl<T: Float> Network<T> {
         output_gradient: &(impl Samples<T> + ?Sized),
     ) -> Result<Gradients<T>> {
         let (inputs, gradient) = (inputs.as_view(), output_gradient.as_view());
-        self.check_input_width(inputs.rows())?;
+        self.check_kept_samples(inputs)?;
         let found = (gradient.rows(), gradient.columns());
         check_shape("the output gradient", (self.outputs(), inputs.columns()), found)?;
         let data = Dataset::of_gradients(inputs, gradient)?;
@@ -89,8 +89,8 @@ impl<T: Float> Network<T> {
         inputs: &'a (impl Samples<T> + ?Sized),
         targets: &'a (impl Targets<T> + ?Sized),
     ) -> Result<Dataset<'a, T>> {
-        self.check_input_width(inputs.as_view().rows())?;
-        Dataset::from_columns(inputs, targets)
+        self.check_kept_samples(inputs.as_view())?;
+        Dataset::of_columns(inputs, targets)
     }
 
     pub(super) fn backward_in(

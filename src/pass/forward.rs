@@ -1,11 +1,11 @@
 //! Prediction for one sample or a batch.
 
-use alloc::vec;
+use alloc::{vec, vec::Vec};
 
 use super::plan::Plan;
 use super::threads;
-use crate::data::{Samples, divide};
-use crate::error::{Result, check_length};
+use crate::data::{Rows, Samples, checked_len, divide};
+use crate::error::{Error, Result, check_length};
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::kernel::dispatch::Kernel;
@@ -33,13 +33,44 @@ impl<T: Float> Network<T> {
     /// ```
     ///
     /// # Errors
-    /// The samples are not as wide as the first layer.
+    /// The samples are not as wide as the first layer, or there would be more than 2³² outputs.
     pub fn forward<X: Samples<T> + ?Sized>(&self, inputs: &X) -> Result<X::Output> {
         let view = inputs.as_view();
-        self.check_input_width(view.rows())?;
-        let mut outputs = vec![T::ZERO; self.outputs() * view.columns()];
-        self.predict(T::kernel(), view, &mut outputs);
-        Ok(inputs.output_from(outputs, self.outputs()))
+        self.check_samples(view)?;
+        Ok(inputs.output_from(self.outputs_for(view)?, self.outputs()))
+    }
+
+    /// Like [`forward`](Self::forward), for a table with a sample in each row. The results have a
+    /// sample in each row too.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let network = Network::new([Layer::without_bias(dmatrix![1.0, -1.0], Relu)?])?;
+    /// assert_eq!(network.forward_rows(&vec![vec![5.0, 2.0], vec![2.0, 5.0]])?, [[3.0], [0.0]]);
+    /// assert_eq!(network.forward_rows(&dmatrix![5.0, 1.0; 7.0, 5.0])?, dmatrix![4.0; 2.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// The rows differ in length, or as for [`forward`](Self::forward).
+    pub fn forward_rows<X: Rows<T> + ?Sized>(&self, inputs: &X) -> Result<X::Output> {
+        let samples = inputs.to_columns()?;
+        let view = samples.view();
+        match (view.rows(), view.columns()) {
+            (_, 0) => {}
+            (width, len) if width != len && len > 1 && len == self.inputs() => {
+                return Err(Error::samples_in_columns((len, width)));
+            }
+            (width, _) => self.check_input_width(width)?,
+        }
+        Ok(X::output_from(self.outputs_for(view)?, self.outputs()))
+    }
+
+    fn outputs_for(&self, inputs: View<'_, T>) -> Result<Vec<T>> {
+        let mut outputs = vec![T::ZERO; checked_len("outputs", self.outputs(), inputs.columns())?];
+        self.predict(T::kernel(), inputs, &mut outputs);
+        Ok(outputs)
     }
 
     /// Like [`forward`](Self::forward), for samples that lie one after another in a slice. Their

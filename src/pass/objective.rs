@@ -1,7 +1,7 @@
 //! A loss matched against a network and its data, and the weights of a batch.
 
 use crate::data::{Dataset, TargetView, check_adds_up};
-use crate::error::{Error, Result};
+use crate::error::{Conflict, Error, Result};
 use crate::float::Float;
 use crate::kernel::function::Function;
 use crate::kernel::loss::Formula;
@@ -31,43 +31,44 @@ impl<'a> Objective<'a> {
         let activation = network.last_layer().activation();
         let (softmax, sigmoid) =
             (activation.is_softmax(), activation.function() == Some(Function::Sigmoid));
-        let conflict = match reads {
-            Reads::SoftmaxLogits if sigmoid => {
-                Some("a sigmoid on the last layer: use Softmax or Identity")
+        let suitable = match reads {
+            Reads::SoftmaxLogits => (!softmax).then_some("Softmax, LogSoftmax or Identity"),
+            Reads::SigmoidLogits => (!sigmoid).then_some("Sigmoid or Identity"),
+            Reads::Outputs => matches!(formula, Some(Formula::Poisson | Formula::Gaussian))
+                .then_some("Identity, since it reads logarithms"),
+        };
+        let (name, target_width) = (|| loss.name().into(), loss.target_width(outputs));
+        let conflict = match suitable {
+            Some(suitable) if activation.function() != Some(Function::Identity) => {
+                Conflict::LastActivation {
+                    loss: name(),
+                    activation: activation.name().into(),
+                    suitable,
+                }
             }
-            Reads::SoftmaxLogits if outputs == 1 => {
-                Some("one output: use BinaryCrossEntropy, or an output for each class")
-            }
-            Reads::SigmoidLogits if softmax => {
-                Some("a softmax on the last layer: use Sigmoid or Identity")
+            _ if reads == Reads::SoftmaxLogits && outputs == 1 => {
+                Conflict::OneClass { loss: name() }
             }
             _ if formula == Some(Formula::Gaussian) && outputs % 2 == 1 => {
-                Some("an odd number of outputs")
+                Conflict::OddOutputs { loss: name(), outputs }
             }
-            _ if network.output_scaling().is_some() && !loss.allows_target_scaling() => {
-                Some("scaled targets")
+            _ if network.output_scaling().is_some()
+                && (!loss.allows_target_scaling() || target_width > outputs) =>
+            {
+                Conflict::ScaledTargets { loss: name() }
             }
-            _ => None,
+            _ => {
+                return Ok(Self {
+                    loss,
+                    formula,
+                    reduction: loss.reduction(),
+                    target_width,
+                    reads_logits: reads != Reads::Outputs && (softmax || sigmoid),
+                    class_weights: &[],
+                });
+            }
         };
-        let objective = Self {
-            loss,
-            formula,
-            reduction: loss.reduction(),
-            target_width: loss.target_width(outputs),
-            reads_logits: reads != Reads::Outputs && (softmax || sigmoid),
-            class_weights: &[],
-        };
-        match conflict {
-            Some(with) => Err(objective.refuse(with)),
-            None if network.output_scaling().is_some() && objective.target_width > outputs => {
-                Err(objective.refuse("scaled targets"))
-            }
-            None => Ok(objective),
-        }
-    }
-
-    pub fn refuse(&self, with: &'static str) -> Error {
-        Error::Incompatible { what: self.loss.name().into(), with }
+        Err(conflict.into())
     }
 
     /// The number of labels that the targets can stand for.
@@ -81,7 +82,7 @@ impl<'a> Objective<'a> {
         network.check_input_width(data.inputs().rows())?;
         match data.targets() {
             TargetView::Labels(_) if network.output_scaling().is_some() => {
-                Err(Error::Incompatible { what: "class labels".into(), with: "scaled targets" })
+                Err(Conflict::ScaledLabels.into())
             }
             TargetView::Labels(labels) => {
                 match data.indices().find(|&sample| labels[sample] >= self.classes()) {
@@ -103,7 +104,7 @@ impl<'a> Objective<'a> {
             TargetView::Values(_)
                 if data.has_missing() && !self.accepts_missing(network.outputs()) =>
             {
-                Err(self.refuse("missing targets"))
+                Err(Conflict::MissingTargets { loss: self.loss.name().into() }.into())
             }
             TargetView::Values(view) => self.check_range(view, data),
         }

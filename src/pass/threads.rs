@@ -9,7 +9,41 @@ pub(super) const WORK_PER_THREAD: usize = 2_000_000;
 pub(crate) fn count_for(work: usize) -> usize {
     match work / WORK_PER_THREAD {
         0 | 1 => 1,
-        useful => useful.min(rayon::current_num_threads()),
+        useful => useful.min(available()),
+    }
+}
+
+/// The threads of the caller's pool, or 1 if the system will not start the global one.
+#[cfg(feature = "threads")]
+pub(crate) fn available() -> usize {
+    use std::{error::Error, panic::catch_unwind, sync::LazyLock};
+
+    // Left to itself, rayon panics if it cannot start its threads.
+    static GLOBAL: LazyLock<usize> = LazyLock::new(|| {
+        match rayon::ThreadPoolBuilder::new().build_global() {
+            Err(error) if error.source().is_some() => 1,
+            // A pool that was asked for earlier may have failed as well.
+            _ => catch_unwind(rayon::current_num_threads).unwrap_or(1),
+        }
+    });
+    // On WebAssembly rayon has a fallback of its own, which building the pool here would disable.
+    if rayon::current_thread_index().is_some() || cfg!(target_family = "wasm") {
+        return rayon::current_num_threads();
+    }
+    *GLOBAL
+}
+
+/// `work` of each item, in order, on as many threads as there are.
+#[cfg(feature = "table")]
+pub(crate) fn map<Item: Send, Outcome: Send>(
+    items: impl IntoIterator<Item = Item>,
+    work: impl Fn(Item) -> Outcome + Send + Sync,
+) -> alloc::vec::Vec<Outcome> {
+    use rayon::prelude::*;
+
+    match available() {
+        1 => items.into_iter().map(work).collect(),
+        _ => alloc::vec::Vec::from_iter(items).into_par_iter().map(work).collect(),
     }
 }
 

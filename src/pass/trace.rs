@@ -111,7 +111,7 @@ impl<T: Float> Network<T> {
     /// As for [`forward`](Self::forward).
     pub fn trace(&self, inputs: &(impl Samples<T> + ?Sized)) -> Result<Trace<T>> {
         let (view, [input_scale, output_scale]) = (inputs.as_view(), self.scales());
-        self.check_input_width(view.rows())?;
+        self.check_kept_samples(view)?;
         let load = |scale| Kept::gather(view, Pick::From(0), view.columns(), scale);
         let scaled = load(input_scale);
         let (inputs, mut layers) = (scaled.matrix(None), Vec::new());

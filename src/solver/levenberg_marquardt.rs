@@ -158,8 +158,9 @@ impl Minimiser for LeastSquares {
         // Outside these bounds the damping is lost in the rounding of the equations, or they in its.
         let damping =
             if memory.damping > 0.0 { memory.damping } else { settings.damping * largest };
-        let mut damping = damping.min(largest * 1e8).max(largest * 1e-18).max(f64::MIN_POSITIVE);
-        let mut growth = 2.0;
+        let least = (largest * 1e-18).max(f64::MIN_POSITIVE);
+        let mut damping = damping.min(largest * 1e8).max(least);
+        let (mut growth, mut has_tried_least) = (2.0, damping == least);
         while damping.is_finite() {
             let Self { equations, cholesky, step, .. } = self;
             if cholesky.factorise(equations, damping) {
@@ -178,7 +179,12 @@ impl Minimiser for LeastSquares {
                     return Ok(damping);
                 }
                 if predicted <= f64::EPSILON * point.value || trial.variables == point.variables {
-                    return Err(Halt::Converged);
+                    if has_tried_least {
+                        return Err(Halt::Converged);
+                    }
+                    // Along a narrow valley, only a step with far less damping is long enough to gain.
+                    (damping, growth, has_tried_least) = (least, 2.0, true);
+                    continue;
                 }
             }
             (damping, growth) = (damping * growth, growth * 2.0);

@@ -3,13 +3,13 @@
 use alloc::{vec, vec::Vec};
 
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus, seq::SliceRandom};
-use rayon::prelude::*;
 
 use super::encoding::Inputs;
 use super::member::Member;
 use super::model::outputs;
 use super::target::Target;
 use crate::activation::{Identity, Relu};
+use crate::pass::threads;
 use crate::{Layer, Network, Result};
 
 /// Rows for each network. More would cost time and hardly change the order.
@@ -50,7 +50,7 @@ pub(super) fn of_features(
                 Ok(target.loss(rows, &outputs(&rest, &changes)?))
             };
             let intact = loss(vec![0.0; sums.len()])?;
-            rises.par_iter_mut().zip(&spans).try_for_each(|(rise, span)| {
+            let outcomes = threads::map(rises.iter_mut().zip(&spans), |(rise, span)| {
                 // The rows are in random order, so taking from the next one is a shuffle.
                 let own = samples.chunks(inputs.width).map(|sample| &sample[span.clone()]);
                 let mut changes = Vec::with_capacity(rows.len() * span.len());
@@ -60,7 +60,8 @@ pub(super) fn of_features(
                 let part = Layer::without_bias(weights.columns_range(span.clone()), Identity)?;
                 let changes = outputs(&Network::new([part])?, &changes)?;
                 loss(changes).map(|loss| *rise += loss - intact)
-            })?;
+            });
+            outcomes.into_iter().collect::<Result<()>>()?;
         }
     }
     Ok(rises.into_iter().map(|rise| rise / count as f64).collect())

@@ -1,4 +1,4 @@
-#![doc = include_str!("../../docs/tables.md")]
+//! From a CSV file to a classifier or a regressor, with no tuning. See the [manual](crate::manual::tables).
 
 mod calibration;
 mod columns;

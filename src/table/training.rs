@@ -3,13 +3,13 @@
 use alloc::{vec, vec::Vec};
 
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
-use rayon::prelude::*;
 
 use super::calibration::{best_factor, log_loss};
 use super::encoding::Inputs;
 use super::member::{Member, Trainee};
 use super::recipe::{MEMBERS, Recipe};
 use super::target::Target;
+use crate::pass::threads;
 use crate::{Dataset, Result};
 
 /// How often in a run the networks are scored.
@@ -39,8 +39,8 @@ pub(super) fn train(
     let (mut kept, mut least) = (Vec::new(), f64::INFINITY);
     for check in 1..=CHECKS {
         let members =
-            trainees.par_iter_mut().map(|trainee| trainee.advance(recipe.steps * check / CHECKS));
-        let members = members.collect::<Result<Vec<_>>>()?;
+            threads::map(&mut trainees, |trainee| trainee.advance(recipe.steps * check / CHECKS));
+        let members = members.into_iter().collect::<Result<Vec<_>>>()?;
         let loss = validation_loss(&members, target);
         least = least.min(loss);
         if kept.is_empty() || loss <= NEAR_TIE * least {

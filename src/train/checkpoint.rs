@@ -6,7 +6,7 @@ use super::Trainer;
 use super::frozen::Frozen;
 use super::report::Epoch;
 use super::run::Run;
-use crate::error::{Error, Result};
+use crate::error::{Allowed, Error, Result};
 use crate::float::Float;
 use crate::loss::Loss;
 use crate::network::{Network, check_same_layouts};
@@ -49,7 +49,7 @@ impl<T: Float> Checkpoint<T> {
 
     /// The finished epochs.
     pub fn history(&self) -> &[Epoch] {
-        &self.run.history
+        self.run.history.as_slice()
     }
 }
 
@@ -65,8 +65,8 @@ pub(crate) struct Recipe {
 pub(super) type Keeper<'a, T> = (usize, Box<dyn FnMut(Checkpoint<T>) -> Result<()> + Send + 'a>);
 
 impl<'a, T: Float> Trainer<'a, T> {
-    /// Hands `keep` a checkpoint after every `epochs` epochs, such as to save it. An error from it
-    /// ends the run. For a run that ends in between, call [`checkpoint`](Self::checkpoint) afterwards.
+    /// Hands `keep` a checkpoint after every `epochs` epochs, such as to save it. In a loop that
+    /// you drive, each call counts as an epoch. An error from `keep` ends the call. For a run that ends in between, call [`checkpoint`](Self::checkpoint) afterwards.
     pub fn on_checkpoint(
         mut self,
         epochs: usize,
@@ -76,7 +76,8 @@ impl<'a, T: Float> Trainer<'a, T> {
         self
     }
 
-    /// The state of the run that last trained `network`, by [`fit`](Self::fit) or by single steps.
+    /// The state of the trainer's run, with `network` as it is now. If early stopping gave it the
+    /// best weights and they are unchanged, the checkpoint holds the latest ones beside them.
     ///
     /// # Errors
     /// The trainer has no run, or its run was for a network of another shape.
@@ -84,7 +85,7 @@ impl<'a, T: Float> Trainer<'a, T> {
         let mut run = self.run.clone().ok_or(Error::NoRun)?;
         check_same_layouts(run.layouts.iter(), network.layouts())?;
         Ok(Checkpoint {
-            network: run.latest.take().unwrap_or_else(|| network.clone()),
+            network: run.take_latest(network).unwrap_or_else(|| network.clone()),
             recipe: self.recipe(),
             run,
         })
@@ -103,8 +104,29 @@ impl<'a, T: Float> Trainer<'a, T> {
         self.engine.check()?;
         self.check_recipe(&checkpoint.recipe)?;
         let frozen = Frozen::none(checkpoint.network.layers().len());
-        self.run = Some(Run { frozen, ..checkpoint.run });
+        let latest = checkpoint.run.best.is_some().then(|| checkpoint.network.clone());
+        self.run = Some(Run { frozen, latest, ..checkpoint.run });
         Ok(checkpoint.network)
+    }
+
+    /// Hands a checkpoint to the keeper, if the epoch just finished is due one.
+    pub(super) fn offer_checkpoint(
+        keeper: &mut Option<Keeper<'a, T>>,
+        run: &Run<T>,
+        network: &Network<T>,
+        recipe: impl FnOnce() -> Recipe,
+    ) -> Result<()> {
+        match keeper {
+            Some((every, keep)) if run.epoch.is_multiple_of(*every) => {
+                keep(Checkpoint { network: network.clone(), recipe: recipe(), run: run.clone() })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn check_keeper(&self) -> Result<()> {
+        let every = self.keeper.as_ref().map_or(1, |keeper| keeper.0);
+        Allowed::Positive.check("the epochs between checkpoints", every as f64)
     }
 
     pub(super) fn recipe(&self) -> Recipe {

@@ -1,14 +1,15 @@
 //! K-fold cross-validation.
 
-use alloc::vec::Vec;
+use alloc::{borrow::Cow, vec::Vec};
 
 use nalgebra::{DMatrix, DVector};
 
-use super::prepare::is_classification;
+use super::prepare::strata;
 use super::run::Stream;
 use super::score::{Scorer, Task, check_examples};
 use super::{Report, Trainer, required};
 use crate::activation::Identity;
+use crate::data::Moments;
 use crate::derivative::{Examples, TrainingData};
 use crate::error::Result;
 use crate::float::Float;
@@ -36,7 +37,7 @@ impl<T: Float> Trainer<'_, T> {
     /// Trains a copy of `network` for each of `folds` [folds](crate::Dataset::folds), on all the others.
     ///
     /// The held-out fold plays no part in training: scalings and any validation split come from
-    /// the other folds alone. Folds are stratified for classification.
+    /// the other folds alone. Folds are stratified for classification. The trainer's own run is left as it was.
     ///
     /// ```
     /// use perceptra::prelude::*;
@@ -64,11 +65,12 @@ impl<T: Float> Trainer<'_, T> {
         let folds = data.folds_by(
             folds,
             Stream::Split.key(self.settings.seed, 1),
-            is_classification(&objective, data),
+            strata(&self.settings.class_weights, &objective, examples),
         )?;
         let mut whole = network.clone();
-        self.settings.fit_scalings(&mut whole, &objective, data, None)?;
-        folds
+        self.settings.fit_scalings(&mut whole, objective.loss, || Cow::Owned(Moments::of(data)))?;
+        let own_run = self.run.take();
+        let folds = folds
             .map(|(rest, fold)| {
                 let mut network = network.clone();
                 let report = self.fit(&mut network, &Examples { data: &rest, ..examples })?;
@@ -78,7 +80,9 @@ impl<T: Float> Trainer<'_, T> {
                 let loss = Scorer::new().loss(&scored, &task, EVALUATION_PART)?;
                 Ok(Fold { network, report, held_out: fold.indices().collect(), loss })
             })
-            .collect()
+            .collect();
+        self.run = own_run;
+        folds
     }
 }
 

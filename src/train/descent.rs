@@ -13,9 +13,7 @@ use crate::kernel::buffer::Buffer;
 use crate::kernel::product::Claim;
 use crate::network::{Gradients, Network};
 use crate::optim::{Optimizer, Progress, Step, Sweep};
-use crate::pass::{
-    Batch, Depth, GradientScratch, Objective, Piece, Pieces, Request, Seed, threads,
-};
+use crate::pass::{Depth, GradientScratch, Piece, Pieces, Request, Seed, threads};
 
 /// An optimiser with the scratch for its steps.
 pub(super) struct Descent<'a, T: Float> {
@@ -45,13 +43,25 @@ impl<T> AsMut<GradientScratch<T>> for Scratch<T> {
 pub(super) struct Context<'r, T: Float> {
     pub settings: &'r Settings<'r, T>,
     pub run: &'r mut Run<T>,
-    /// The steps in the whole run.
-    pub steps: u64,
+    /// The steps in this epoch.
+    pub batches: usize,
 }
 
 impl<T: Float> Context<'_, T> {
     fn diverged(&self) -> Error {
         Error::Diverged { step: self.run.step + 1 }
+    }
+
+    /// What the schedule multiplies the next step's rate by.
+    fn rate_factor(&self) -> Result<f64> {
+        let Run { step, epoch, open_epoch, ref plateau, .. } = *self.run;
+        // Epochs may differ in length, so each counts as if it were as long as this one.
+        let [done, all] = [epoch, self.settings.epochs()]
+            .map(|epochs| (epochs as u64).saturating_mul(self.batches as u64));
+        let done = done.saturating_add(open_epoch.batches as u64);
+        let progress =
+            Progress { step, steps: step.saturating_add(all.saturating_sub(done)), epoch };
+        self.settings.schedule.factor(progress, (done, all), plateau)
     }
 }
 
@@ -70,21 +80,37 @@ impl<'a, T: Float> Descent<'a, T> {
         &*self.optimizer
     }
 
-    /// Learns from `batch`, and returns its loss before the update and the divisor of that loss.
+    /// Learns from a batch whose weights the run has counted. Returns its loss before the update,
+    /// on the values and on the Jacobians.
     pub fn step(
         &mut self,
         context: &mut Context<'_, T>,
         network: &mut Network<T>,
-        objective: &Objective<'_>,
-        batch: Batch<'_, T>,
-    ) -> Result<(f64, f64)> {
-        let total_weight = objective.total_weight(batch);
-        if total_weight == 0.0 {
+        own: &Task<'_, T>,
+    ) -> Result<[f64; 2]> {
+        if own.totals == [0.0; 2] {
             // Nothing to learn from, but the schedule moves on.
             context.run.step += 1;
-            return Ok((0.0, 0.0));
+            return Ok([0.0; 2]);
         }
-        let divisor = objective.divisor(total_weight);
+        let usual = context.run.mean_weights.map(|weight| weight.mean * own.batch.len as f64);
+        let task = &Task { divisors: own.divisors_for(usual), ..*own };
+        let losses = match own.examples.jacobians {
+            None => [self.step_on_values(context, network, task)?, 0.0],
+            Some(_) => self.step_with_jacobians(context, network, task)?,
+        };
+        Ok([0, 1].map(|term| match own.divisors[term] {
+            0.0 => 0.0,
+            divisor => losses[term] * (task.divisors[term] / divisor),
+        }))
+    }
+
+    fn step_on_values(
+        &mut self,
+        context: &mut Context<'_, T>,
+        network: &mut Network<T>,
+        &Task { ref objective, batch, divisors: [divisor, _], .. }: &Task<'_, T>,
+    ) -> Result<f64> {
         let request = Request {
             seed: Seed::Loss { objective, divisor },
             depth: context.run.frozen.lowest_free().map_or(Depth::Loss, Depth::Layer),
@@ -109,20 +135,15 @@ impl<'a, T: Float> Descent<'a, T> {
         }
         self.update(context, network, context.settings.clip_norm.is_some(), threads)?;
         self.teamwork.record(batch.len, threads, stopwatch());
-        Ok((loss, divisor))
+        Ok(loss)
     }
 
-    /// Learns from values and Jacobians, and returns the loss on each before the update.
-    pub fn step_with_jacobians(
+    fn step_with_jacobians(
         &mut self,
         context: &mut Context<'_, T>,
         network: &mut Network<T>,
         task: &Task<'_, T>,
     ) -> Result<[f64; 2]> {
-        if task.divisors == [0.0; 2] {
-            context.run.step += 1;
-            return Ok([0.0; 2]);
-        }
         let whole = gradients_for(&mut self.whole, network);
         let losses = self.scorer.gradient(network, task, &context.run.frozen, whole)?;
         if !losses.iter().all(|loss| loss.is_finite()) {
@@ -184,9 +205,8 @@ impl<'a, T: Float> Descent<'a, T> {
             }
             scale = (limit / norm).min(1.0);
         }
-        let Run { step, epoch, plateau, frozen, state, rate, .. } = &mut *context.run;
-        let progress = Progress { step: *step, steps: context.steps, epoch: *epoch };
-        *rate = self.optimizer.rate() * settings.schedule.factor(progress, plateau)?;
+        context.run.rate = self.optimizer.rate() * context.rate_factor()?;
+        let Run { step, frozen, state, rate, .. } = &mut *context.run;
         // Other threads have read the parameters that are about to change.
         let is_shared = threads > 1;
         let sweep = Sweep::new(

@@ -1,20 +1,33 @@
 //! The loop over epochs.
 
-use super::checkpoint::{Checkpoint, check_same};
+use alloc::borrow::Cow;
+
+use super::checkpoint::check_same;
 use super::method::Outcome;
-use super::prepare::{self, is_classification};
+use super::prepare;
+use super::refusals::Call;
 use super::report::{Epoch, Report, Stop};
-use super::run::{Batching, Run, Stream};
+use super::run::{Batching, OpenEpoch, Run, Stream};
 use super::score::{Task, check_examples};
 use super::{Trainer, Validation, required};
+use crate::data::Moments;
 use crate::derivative::{Examples, TrainingData};
-use crate::error::{Allowed, Error, Result};
+use crate::error::{Conflict, Error, Result};
 use crate::float::Float;
 use crate::network::Network;
 use crate::pass::{EVALUATION_PART, Objective};
 
 /// The share that early stopping holds out when no validation is set.
 const DEFAULT_VALIDATION_SHARE: f64 = 0.1;
+
+/// How far one call goes.
+#[derive(Clone, Copy)]
+pub(crate) enum Extent {
+    /// To the end of the run, on the same data throughout.
+    Run,
+    /// One epoch, on data of its own.
+    Shard,
+}
 
 impl<T: Float> Trainer<'_, T> {
     /// Trains `network` on `data`, from the weights that it has.
@@ -29,7 +42,8 @@ impl<T: Float> Trainer<'_, T> {
     pub fn fit(&mut self, network: &mut Network<T>, data: &impl TrainingData<T>) -> Result<Report> {
         self.engine.check()?;
         let mut run = Run::new(network, self.engine.slots(), self.settings.seed);
-        let outcome = self.advance(&mut run, network, data.examples());
+        let outcome = self.advance(&mut run, network, data.examples(), Extent::Run);
+        let outcome = outcome.map(|stop| run.report(stop));
         if run.batching.is_some() {
             self.keep(run, &outcome);
         }
@@ -39,7 +53,8 @@ impl<T: Float> Trainer<'_, T> {
     /// Goes on with the last run, or with a [restored](Self::restore) one, until it has had
     /// [`epochs`](Self::epochs) epochs in all. The report covers the whole run.
     ///
-    /// If early stopping gave `network` the best weights, training goes on from the latest.
+    /// If early stopping gave `network` the best weights, training goes on from the latest. If you
+    /// have changed it since, training goes on from your weights, with fresh patience.
     ///
     /// # Errors
     /// There is no run, it had another network shape, number of samples or batch size, or as for
@@ -50,13 +65,50 @@ impl<T: Float> Trainer<'_, T> {
         data: &impl TrainingData<T>,
     ) -> Result<Report> {
         let mut run = self.run.take().ok_or(Error::NoRun)?;
-        let outcome = self.advance(&mut run, network, data.examples());
+        let outcome = self.advance(&mut run, network, data.examples(), Extent::Run);
+        let outcome = outcome.map(|stop| run.report(stop));
         self.keep(run, &outcome);
         outcome
     }
 
+    /// Runs one epoch over `shard`, in shuffled batches, as part of the run under way or of a new one.
+    ///
+    /// Use it for data larger than memory. Shards may differ in size, and the optimiser's state
+    /// carries over from one to the next. Scalings come from [`fit_scalings`](Self::fit_scalings).
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let mut network = Network::new([Layer::without_bias(dmatrix![0.0_f64], Identity)?])?;
+    /// let mut trainer = Trainer::new(MeanSquaredError, Sgd::new(0.25)).batch_size(1);
+    /// for len in [2, 1] {
+    ///     let (x, y) = (vec![1.0; len], vec![8.0; len]);
+    ///     trainer.partial_fit(&mut network, &Dataset::from_slice(&x, 1, &y)?)?;
+    /// }
+    /// assert_eq!(network.parameters(), dvector![7.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`fit`](Self::fit). Also, the network has another shape than in the last call, or a
+    /// [setting](crate::Conflict::Setting) needs all the data or the whole loop.
+    pub fn partial_fit(
+        &mut self,
+        network: &mut Network<T>,
+        shard: &impl TrainingData<T>,
+    ) -> Result<Epoch> {
+        let is_new = self.open_run(Call::PartialFit, network)?;
+        let mut run = self.run.take().ok_or(Error::NoRun)?;
+        let outcome = self.advance(&mut run, network, shard.examples(), Extent::Shard);
+        let outcome = outcome.and_then(|_| run.history.last().copied().ok_or(Error::NoRun));
+        if !is_new || run.step > 0 {
+            self.keep(run, &outcome);
+        }
+        outcome
+    }
+
     /// A run that diverged is not kept, since its optimiser's state may have overflowed.
-    fn keep(&mut self, run: Run<T>, outcome: &Result<Report>) {
+    fn keep<V>(&mut self, run: Run<T>, outcome: &Result<V>) {
         self.run = (!matches!(outcome, Err(Error::Diverged { .. }))).then_some(run);
     }
 
@@ -66,21 +118,22 @@ impl<T: Float> Trainer<'_, T> {
         run: &mut Run<T>,
         network: &mut Network<T>,
         examples: Examples<'_, T>,
-    ) -> Result<Report> {
-        Allowed::Positive.check(
-            "the epochs between checkpoints",
-            self.keeper.as_ref().map_or(1, |keeper| keeper.0) as f64,
-        )?;
+        extent: Extent,
+    ) -> Result<Stop> {
+        self.check_keeper()?;
         run.follow(&self.settings, network)?;
-        let steps_before = run.step;
-        let outcome = self.run_epochs(run, network, examples);
-        if let Some(best) = &run.best
-            && (matches!(outcome, Ok(_) | Err(Error::Diverged { .. })) || run.step > steps_before)
-        {
+        let (steps_before, lacked) = (run.step, network.scales().map(|scale| scale.is_none()));
+        let outcome = self.run_epochs(run, network, examples, extent);
+        if let (Some(best), None) = (&run.best, &run.latest) {
             run.latest = Some(network.clone());
             network.copy_parameters(&best.network);
         }
-        Ok(run.report(outcome?))
+        // Scalings that no weight was trained for would only change the network's outputs.
+        if outcome.is_err() && run.step == steps_before {
+            lacked[0].then(|| network.set_input_scaling(None));
+            lacked[1].then(|| network.set_output_scaling(None));
+        }
+        outcome
     }
 
     fn run_epochs(
@@ -88,6 +141,7 @@ impl<T: Float> Trainer<'_, T> {
         run: &mut Run<T>,
         network: &mut Network<T>,
         examples: Examples<'_, T>,
+        extent: Extent,
     ) -> Result<Stop> {
         let recipe = self.recipe();
         let Self { loss, engine, settings, callbacks, keeper, .. } = self;
@@ -106,7 +160,7 @@ impl<T: Float> Trainer<'_, T> {
             data.split_by(
                 share,
                 Stream::Split.key(run.seed, 0),
-                is_classification(&objective, data),
+                prepare::strata(&settings.class_weights, &objective, examples),
             )
         });
         let split = split.transpose()?;
@@ -121,23 +175,31 @@ impl<T: Float> Trainer<'_, T> {
         validation.map(|examples| check_examples(&objective, network, examples)).transpose()?;
         let validation = validation.map(|examples| Task::new(objective, examples)).transpose()?;
         let batch_size = engine.batch_size(settings, data.len());
-        if let Some(before) = run.batching {
+        if let (Some(before), Extent::Run) = (run.batching, extent) {
             check_same("number of training samples", before.samples, data.len())?;
             check_same("batch size", before.batch_size, batch_size)?;
         }
-        settings.fit_scalings(
-            network,
-            &objective,
-            data,
-            validation.map(|task| task.examples.data),
-        )?;
-        run.batching = Some(Batching { samples: data.len(), batch_size });
+        if settings.scale_targets && validation.is_some_and(|task| task.examples.data.has_labels())
+        {
+            return Err(Conflict::ScaledLabels.into());
+        }
+        settings.fit_scalings(network, objective.loss, || Cow::Owned(Moments::of(data)))?;
+        run.take_latest(network).inspect(|latest| network.copy_parameters(latest));
         run.best.take_if(|_| settings.patience.is_none());
-        run.latest.take().inspect(|latest| network.copy_parameters(latest));
+        let limit = match extent {
+            Extent::Run => {
+                run.batching = Some(Batching { samples: data.len(), batch_size });
+                settings.epochs()
+            }
+            Extent::Shard => {
+                (run.batching, run.open_epoch) = (None, OpenEpoch::default());
+                run.epoch + 1
+            }
+        };
 
         let mut epochs = engine.start(settings, task, run, network);
         let part_len = batch_size.clamp(EVALUATION_PART / 4, EVALUATION_PART);
-        while run.epoch < settings.epochs() && !run.has_stalled(settings.patience) {
+        while run.epoch < limit && !run.has_stalled(settings.patience) {
             let (loss, stop) = match epochs.next(run, network, &out_of_time)? {
                 Outcome::Finished(loss, stop) => (loss, stop),
                 Outcome::Unfinished(stop) => return Ok(stop),
@@ -151,7 +213,7 @@ impl<T: Float> Trainer<'_, T> {
             run.epoch += 1;
             let epoch = Epoch {
                 number: run.epoch,
-                limit: settings.epochs(),
+                limit: settings.epochs().max(limit),
                 loss,
                 validation_loss,
                 rate: run.rate,
@@ -161,15 +223,7 @@ impl<T: Float> Trainer<'_, T> {
             if let (Some(_), Some(loss)) = (settings.patience, validation_loss) {
                 run.keep_if_best(network, loss);
             }
-            if let Some((_, keep)) =
-                keeper.as_mut().filter(|(every, _)| run.epoch.is_multiple_of(*every))
-            {
-                keep(Checkpoint {
-                    network: network.clone(),
-                    recipe: recipe.clone(),
-                    run: run.clone(),
-                })?;
-            }
+            Self::offer_checkpoint(keeper, run, network, || recipe.clone())?;
             // Every callback hears of the epoch, even if an earlier one stops the run.
             if callbacks
                 .iter_mut()
@@ -180,7 +234,7 @@ impl<T: Float> Trainer<'_, T> {
             if let Some(stop) = stop {
                 return Ok(stop);
             }
-            if run.epoch < settings.epochs() && out_of_time() {
+            if run.epoch < limit && out_of_time() {
                 return Ok(Stop::TimeBudget);
             }
         }

@@ -2,6 +2,7 @@
 
 use alloc::boxed::Box;
 
+use super::conditioning::is_halted_by_scale;
 use super::method::{Epochs, Outcome, Solver};
 use super::problem::Fit;
 use super::report::Stop;
@@ -14,6 +15,7 @@ use crate::solver::{Halt, Minimiser, Point, Problem};
 
 pub(super) struct FullBatch<'r, T: Float> {
     minimiser: Box<dyn Minimiser>,
+    task: Task<'r, T>,
     fit: Fit<'r, T>,
     /// Where the caller's network is. Scoring it again gives the same bits, so a run need not keep it.
     point: Point,
@@ -38,7 +40,7 @@ impl<'r, T: Float> FullBatch<'r, T> {
         // More may have been frozen since these were made.
         run.memory.pairs.retain(|[step, _]| step.len() == unknowns);
         fit.evaluate(&mut point, minimiser.needs_gradient());
-        Self { minimiser, fit, trial: point.clone(), point }
+        Self { minimiser, task, fit, trial: point.clone(), point }
     }
 }
 
@@ -49,7 +51,7 @@ impl<T: Float> Epochs<T> for FullBatch<'_, T> {
         network: &mut Network<T>,
         _: &dyn Fn() -> bool,
     ) -> Result<Outcome> {
-        let Self { minimiser, fit, point, trial } = self;
+        let Self { minimiser, task, fit, point, trial } = self;
         fit.take_failure()?;
         if !(point.value.is_finite() && point.gradient.iter().all(|slope| slope.is_finite())) {
             return Err(Error::Diverged { step: run.step + 1 });
@@ -63,6 +65,7 @@ impl<T: Float> Epochs<T> for FullBatch<'_, T> {
                 (run.step, run.rate) = (run.step + 1, rate);
                 return Ok(Outcome::Finished(point.loss, None));
             }
+            Err(_) if is_halted_by_scale(fit, task, network, point) => Stop::BadlyScaled,
             Err(Halt::Converged) => Stop::Converged,
             Err(Halt::Singular) => Stop::Singular,
             Err(Halt::LineSearchFailed) => Stop::LineSearchFailed,

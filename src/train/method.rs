@@ -9,7 +9,7 @@ use super::mini_batch::MiniBatch;
 use super::report::Stop;
 use super::run::Run;
 use super::score::{Scorer, Task, has_dropout};
-use crate::error::{Error, Result};
+use crate::error::{Conflict, Error, Result};
 use crate::float::Float;
 use crate::kernel::loss::Formula;
 use crate::network::Network;
@@ -37,6 +37,15 @@ pub enum Choice<'a> {
 pub enum Solver {
     LevenbergMarquardt(LevenbergMarquardt),
     Lbfgs(Lbfgs),
+}
+
+impl Solver {
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::LevenbergMarquardt(_) => "Levenberg-Marquardt",
+            Self::Lbfgs(_) => "L-BFGS",
+        }
+    }
 }
 
 impl<'a, O: Optimizer + 'a> Method<'a> for O {
@@ -96,8 +105,7 @@ impl<'a, T: Float> Engine<'a, T> {
     pub fn name(&self) -> &str {
         match self {
             Self::Descent(descent) => descent.optimizer().name(),
-            Self::FullBatch(Solver::LevenbergMarquardt(_)) => "Levenberg-Marquardt",
-            Self::FullBatch(Solver::Lbfgs(_)) => "L-BFGS",
+            Self::FullBatch(solver) => solver.name(),
         }
     }
 
@@ -107,10 +115,6 @@ impl<'a, T: Float> Engine<'a, T> {
             Self::Descent(descent) => descent.optimizer().slots(),
             Self::FullBatch(_) => 0,
         }
-    }
-
-    pub fn refuse(&self, with: &'static str) -> Error {
-        Error::Incompatible { what: self.name().into(), with }
     }
 
     /// Checks the method's own settings, as far as they do not depend on the task.
@@ -131,20 +135,13 @@ impl<'a, T: Float> Engine<'a, T> {
         objective: &Objective<'_>,
     ) -> Result<()> {
         let Self::FullBatch(solver) = self else { return Ok(()) };
-        if let Some(setting) = settings.only_for_descent {
-            return Err(self.refuse(setting));
-        }
-        if settings.penalties[0] > 0.0 {
-            return Err(self.refuse("an L1 penalty, which is not smooth"));
-        }
+        settings.check_full_batch(solver.name())?;
         if has_dropout(network) {
-            return Err(self.refuse("dropout"));
+            return Err(Conflict::Dropout { with: solver.name() }.into());
         }
         if let Solver::LevenbergMarquardt(_) = solver {
             if !matches!(objective.formula, Some(Formula::Squared | Formula::SumOfSquares)) {
-                return Err(objective.refuse(
-                    "Levenberg-Marquardt, which needs squared errors: use L-BFGS (`Lbfgs`)",
-                ));
+                return Err(Conflict::NotLeastSquares { loss: objective.loss.name().into() }.into());
             }
             let (count, limit) =
                 (run.frozen.free_count(network), LevenbergMarquardt::MAX_PARAMETERS);
@@ -158,7 +155,7 @@ impl<'a, T: Float> Engine<'a, T> {
     /// The samples in each step, for a task of `samples`.
     pub fn batch_size(&self, settings: &Settings<'_, T>, samples: usize) -> usize {
         match self {
-            Self::Descent(_) => settings.batch_size.min(samples),
+            Self::Descent(_) => settings.batch_size().min(samples),
             Self::FullBatch(_) => samples,
         }
     }

@@ -39,27 +39,27 @@ impl<T: Float> Epochs<T> for MiniBatch<'_, '_, T> {
         network: &mut Network<T>,
         out_of_time: &dyn Fn() -> bool,
     ) -> Result<Outcome> {
-        let (settings, Task { objective, examples, batch: mut all, divisors }) =
+        let (settings, Task { objective, examples, batch: mut all, divisors, .. }) =
             (self.settings, self.task);
         let batches = all.len.div_ceil(self.batch_size);
-        let steps = (settings.epochs() as u64).saturating_mul(batches as u64);
-        if settings.shuffle && batches > 1 {
+        if settings.shuffle.unwrap_or(true) && batches > 1 {
             all.data.shuffle_into(&mut self.order, Stream::Shuffle.key(run.seed, run.epoch as u64));
             all.pick = Pick::Listed(&self.order);
         }
+        let part = |index| Task::of_batch(objective, examples, all.part(index, self.batch_size));
+        // A checkpoint of format version 1 has no mean weights, even within an epoch.
+        if run.open_epoch.batches == 0 || run.mean_weights[0].samples == 0 {
+            (0..batches).for_each(|index| run.count_weights(&part(index)));
+        }
         while run.open_epoch.batches < batches {
-            let batch = all.part(run.open_epoch.batches, self.batch_size);
-            let context = &mut Context { settings, run, steps };
-            run.open_epoch.weighted_loss += if examples.jacobians.is_none() {
-                let (loss, weight) = self.descent.step(context, network, &objective, batch)?;
-                loss * weight
-            } else {
+            let part = part(run.open_epoch.batches);
+            let losses =
+                self.descent.step(&mut Context { settings, run, batches }, network, &part)?;
+            let sum = |term: usize| losses[term] * part.divisors[term];
+            run.open_epoch.weighted_loss += match examples.jacobians {
+                None => sum(0),
                 // The two terms have their own divisors, so they are applied here.
-                let part = Task::of_batch(objective, examples, batch);
-                let losses = self.descent.step_with_jacobians(context, network, &part)?;
-                (0..2)
-                    .map(|term| losses[term] * part.divisors[term] * self.task.factors()[term])
-                    .sum()
+                Some(_) => (0..2).map(|term| sum(term) * self.task.factors()[term]).sum(),
             };
             run.open_epoch.batches += 1;
             if run.open_epoch.batches < batches && out_of_time() {

@@ -1,17 +1,20 @@
 //! Training: settings, the loop over epochs, and its report.
 
 mod checkpoint;
+mod conditioning;
 mod cross_validation;
 mod descent;
 mod fit;
 mod frozen;
 mod full_batch;
+mod history;
 mod method;
 mod mini_batch;
 mod prepare;
 mod problem;
 #[cfg(feature = "progress")]
 mod progress;
+mod refusals;
 mod report;
 mod run;
 mod score;
@@ -30,11 +33,11 @@ pub use report::{Epoch, Report, Stop};
 #[cfg(feature = "files")]
 pub(crate) use {
     checkpoint::Recipe,
-    run::{Batching, Best, OpenEpoch},
+    run::{Batching, Best, MeanWeight, OpenEpoch},
 };
 
 use crate::derivative::TrainingData;
-use crate::error::{Error, Result};
+use crate::error::{Conflict, Result};
 use crate::float::Float;
 use crate::loss::Loss;
 use crate::network::Network;
@@ -46,10 +49,7 @@ use settings::{ClassWeights, Settings, Validation};
 
 /// The loss of a trainer that has been given data.
 fn required(loss: Option<&dyn Loss>) -> Result<&dyn Loss> {
-    loss.ok_or_else(|| Error::Incompatible {
-        what: "a trainer without a loss".into(),
-        with: "data: give it a loss, or give `apply` the gradients",
-    })
+    loss.ok_or_else(|| Conflict::NoLoss.into())
 }
 
 type Callback<'a, T> = Box<dyn FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + Send + 'a>;
@@ -137,8 +137,7 @@ impl<'a, T: Float> Trainer<'a, T> {
 
     /// The samples in each step. Any size from that of the data up, such as `usize::MAX`, gives full batches.
     pub fn batch_size(mut self, samples: usize) -> Self {
-        self.settings.batch_size = samples;
-        self.settings.only_for_descent = Some("a batch size");
+        self.settings.batch_size = Some(samples);
         self
     }
 
@@ -150,15 +149,13 @@ impl<'a, T: Float> Trainer<'a, T> {
 
     /// Whether each epoch takes the samples in a new random order.
     pub fn shuffle(mut self, shuffle: bool) -> Self {
-        self.settings.shuffle = shuffle;
-        self.settings.only_for_descent = Some("a choice of shuffling");
+        self.settings.shuffle = Some(shuffle);
         self
     }
 
     /// How the learning rate changes during the run.
     pub fn schedule(mut self, schedule: Schedule) -> Self {
         self.settings.schedule = schedule;
-        self.settings.only_for_descent = Some("a learning-rate schedule");
         self
     }
 
@@ -179,7 +176,6 @@ impl<'a, T: Float> Trainer<'a, T> {
     /// Shortens the loss's gradient, over all free parameters, to this Euclidean norm when it is longer.
     pub fn clip_norm(mut self, norm: f64) -> Self {
         self.settings.clip_norm = Some(norm);
-        self.settings.only_for_descent = Some("gradient clipping");
         self
     }
 
@@ -199,7 +195,7 @@ impl<'a, T: Float> Trainer<'a, T> {
     /// Standardises each input by its mean and deviation over the training samples.
     ///
     /// The [`Scaling`](crate::Scaling) is stored in the network, which goes on taking your units.
-    /// A network that already has one keeps it.
+    /// A network that already has one keeps it. For a stream, see [`fit_scalings`](Self::fit_scalings).
     pub fn scale_inputs(mut self) -> Self {
         self.settings.scale_inputs = true;
         self
@@ -208,7 +204,8 @@ impl<'a, T: Float> Trainer<'a, T> {
     /// Does for the targets what [`scale_inputs`](Self::scale_inputs) does for the inputs. The
     /// network returns your units, and losses are in standardised ones.
     ///
-    /// It is refused for class labels, a softmax, and losses that do not [allow it](Loss::allows_target_scaling).
+    /// It is refused for class labels, a last activation that cannot reach the standardised
+    /// targets, and losses that do not [allow it](Loss::allows_target_scaling).
     pub fn scale_targets(mut self) -> Self {
         self.settings.scale_targets = true;
         self

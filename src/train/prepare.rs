@@ -4,21 +4,18 @@ use alloc::{borrow::Cow, vec, vec::Vec};
 
 use nalgebra::ComplexField;
 
-use super::{ClassWeights, Settings};
-use crate::data::{Dataset, TargetView, copy_columns};
-use crate::error::{Allowed, Error, Result, check_length};
+use super::{ClassWeights, Settings, Trainer};
+use crate::data::{Dataset, Moments, Spread, Strata};
+use crate::derivative::Examples;
+use crate::error::{Allowed, Conflict, Error, Result, check_length};
 use crate::float::Float;
 use crate::kernel::loss::Formula;
-use crate::kernel::view::View;
-use crate::loss::Reads;
+use crate::loss::{Loss, MeanSquaredError, Reads};
 use crate::network::{Network, Scaling};
 use crate::pass::Objective;
 
 /// Whether each sample of `data` belongs to a class.
-pub(super) fn is_classification<T: Float>(
-    objective: &Objective<'_>,
-    data: &Dataset<'_, T>,
-) -> bool {
+fn is_classification<T: Float>(objective: &Objective<'_>, data: &Dataset<'_, T>) -> bool {
     match objective.loss.reads() {
         _ if data.has_labels() => true,
         Reads::SoftmaxLogits => true,
@@ -35,10 +32,7 @@ pub(super) fn class_weights<'s, T: Float>(
 ) -> Result<Cow<'s, [f64]>> {
     match setting {
         ClassWeights::Equal => Ok(Cow::Borrowed(&[])),
-        _ if !is_classification(objective, data) => Err(Error::Incompatible {
-            what: "class weights".into(),
-            with: "targets that are not one class for each sample",
-        }),
+        _ if !is_classification(objective, data) => Err(Conflict::NoClasses.into()),
         ClassWeights::Given(weights) => {
             check_length("the class weights", objective.classes(), weights.len())?;
             weights
@@ -61,107 +55,100 @@ pub(super) fn class_weights<'s, T: Float>(
     }
 }
 
+/// How a split of `examples` must share out the samples.
+pub(super) fn strata<'a, T: Float>(
+    setting: &'a ClassWeights,
+    objective: &Objective<'_>,
+    Examples { data, jacobians }: Examples<'a, T>,
+) -> Strata<impl Fn(usize) -> bool + use<'a, T>> {
+    let by_class = is_classification(objective, data);
+    let counts = move |sample| {
+        let is_ignored = matches!(setting, ClassWeights::Given(weights) if by_class && weights.get(data.class(sample)) == Some(&0.0));
+        let known =
+            data.known_share(sample) + jacobians.map_or(0.0, |targets| targets.known(sample));
+        !is_ignored && data.weight(sample) > 0.0 && known > 0.0
+    };
+    Strata { by_class, counts }
+}
+
+impl<T: Float> Trainer<'_, T> {
+    /// Gives `network` the scalings that [`scale_inputs`](Self::scale_inputs) and
+    /// [`scale_targets`](Self::scale_targets) ask for and that it lacks, from the [`Moments`] of a
+    /// stream. [`fit`](Self::fit) does so by itself, but a call that sees only some of the data cannot.
+    ///
+    /// # Errors
+    /// The moments are of no samples or of other widths than the network's, or its targets cannot
+    /// be scaled. The network is then unchanged.
+    pub fn fit_scalings(&self, network: &mut Network<T>, moments: &Moments) -> Result<()> {
+        if moments.inputs.is_empty() {
+            return Err(Error::EmptyData { what: "samples" });
+        }
+        network.check_input_width(moments.inputs.len())?;
+        let loss = self.loss.as_deref().unwrap_or(&MeanSquaredError);
+        self.settings.fit_scalings(network, loss, || Cow::Borrowed(moments))
+    }
+}
+
 impl<T: Float> Settings<'_, T> {
     /// Gives `network` the scalings that were asked for and that it lacks, or leaves it unchanged.
-    pub(super) fn fit_scalings(
+    pub(super) fn fit_scalings<'m>(
         &self,
         network: &mut Network<T>,
-        objective: &Objective<'_>,
-        data: &Dataset<'_, T>,
-        validation: Option<&Dataset<'_, T>>,
+        loss: &dyn Loss,
+        moments: impl FnOnce() -> Cow<'m, Moments>,
     ) -> Result<()> {
-        let inputs = (self.scale_inputs && network.input_scaling().is_none())
-            .then(|| input_scaling(data))
-            .transpose()?;
-        if self.scale_targets && network.output_scaling().is_none() {
-            if validation.is_some_and(Dataset::has_labels) {
-                return Err(Error::Incompatible {
-                    what: "class labels".into(),
-                    with: "scaled targets",
-                });
-            }
-            network.set_output_scaling(Some(target_scaling(network, objective, data)?))?;
+        let lacks_inputs = self.scale_inputs && network.input_scaling().is_none();
+        let lacks_targets = self.scale_targets && network.output_scaling().is_none();
+        if !(lacks_inputs || lacks_targets) {
+            return Ok(());
+        }
+        let moments = moments();
+        let (mean, deviation) = standardisation(&moments.inputs);
+        let inputs = lacks_inputs.then(|| Scaling::new(&mean, &deviation)).transpose()?;
+        if lacks_targets {
+            network.set_output_scaling(Some(target_scaling(network, loss, &moments.targets)?))?;
         }
         inputs.map_or(Ok(()), |scaling| network.set_input_scaling(Some(scaling)))
     }
 }
 
-fn input_scaling<T: Float>(data: &Dataset<'_, T>) -> Result<Scaling<T>> {
-    let (mean, deviation) = moments(data.inputs(), data);
-    Scaling::new(&mean, &deviation)
+fn standardisation<T: Float>(spreads: &[Spread]) -> (Vec<T>, Vec<T>) {
+    spreads.iter().map(Spread::scaling::<T>).unzip()
 }
 
 fn target_scaling<T: Float>(
     network: &Network<T>,
-    objective: &Objective<'_>,
-    data: &Dataset<'_, T>,
+    loss: &dyn Loss,
+    targets: &[Spread],
 ) -> Result<Scaling<T>> {
-    let gaussian = objective.formula == Some(Formula::Gaussian);
-    if !objective.loss.allows_target_scaling()
-        || !(gaussian || objective.target_width == network.outputs())
-    {
-        return Err(objective.refuse("scaled targets"));
+    let (gaussian, expected) =
+        (loss.formula() == Some(Formula::Gaussian), loss.target_width(network.outputs()));
+    if !loss.allows_target_scaling() || !(gaussian || expected == network.outputs()) {
+        return Err(Conflict::ScaledTargets { loss: loss.name().into() }.into());
     }
-    if network.last_layer().activation().is_softmax() {
-        // Its outputs all have one sign, and standardised targets do not.
-        return Err(Error::Incompatible { what: "a softmax".into(), with: "scaled targets" });
+    if targets.is_empty() {
+        return Err(Conflict::ScaledLabels.into());
     }
-    let TargetView::Values(targets) = data.targets() else {
-        return Err(Error::Incompatible { what: "class labels".into(), with: "scaled targets" });
-    };
-    let (mut mean, mut deviation) = moments(targets, data);
+    if targets.len() != expected {
+        return Err(Error::TargetWidth {
+            layer: network.layers().len() - 1,
+            expected,
+            found: targets.len(),
+        });
+    }
+    let (mut mean, mut deviation) = standardisation::<T>(targets);
+    let activation = network.last_layer().activation();
+    for (row, spread) in targets.iter().enumerate() {
+        let ends = [spread.low, spread.high]
+            .map(|end| (end - mean[row].as_double()) / deviation[row].as_double());
+        if !activation.reaches(ends) {
+            return Err(Conflict::BoundedOutputs { activation: activation.name().into() }.into());
+        }
+    }
     if gaussian {
         // Scaling a target by d adds ln d² to the logarithm of its variance.
         mean.extend(deviation.iter().map(|&deviation| T::of(2.0) * ComplexField::ln(deviation)));
         deviation.resize(mean.len(), T::ONE);
     }
     Scaling::new(&mean, &deviation)
-}
-
-/// The weighted mean and deviation of each row, over its known values. A row that is constant,
-/// to within rounding, gets the deviation 1.
-fn moments<T: Float>(values: View<'_, T>, data: &Dataset<'_, T>) -> (Vec<T>, Vec<T>) {
-    fn sweep<T: Float>(
-        values: View<'_, T>,
-        data: &Dataset<'_, T>,
-        mut add: impl FnMut(&[f64], f64),
-    ) {
-        let mut column = vec![0.0; values.rows()];
-        for sample in data.indices().filter(|&sample| data.weight(sample) > 0.0) {
-            copy_columns(values.column_range(sample..sample + 1), &mut column, 0);
-            add(&column, data.weight(sample));
-        }
-    }
-    // With a vector for each sum and no branch on the values, the loops below vectorise.
-    let known = |value: f64, term: f64| if value.is_nan() { 0.0 } else { term };
-    let [mut totals, mut means, mut squares] = [(); 3].map(|()| vec![0.0; values.rows()]);
-    // The largest magnitudes. Sums are in these units, so that no square overflows or vanishes.
-    let mut units = vec![f64::MIN_POSITIVE; values.rows()];
-    sweep(values, data, |column, weight| {
-        for ((unit, total), &value) in units.iter_mut().zip(&mut totals).zip(column) {
-            *unit = if value.abs() > *unit { value.abs() } else { *unit };
-            *total += known(value, weight);
-        }
-    });
-    totals.iter_mut().for_each(|total| *total = total.max(f64::MIN_POSITIVE));
-    sweep(values, data, |column, weight| {
-        for ((mean, unit), &value) in means.iter_mut().zip(&units).zip(column) {
-            *mean += known(value, weight * (value / unit));
-        }
-    });
-    means.iter_mut().zip(&totals).for_each(|(mean, total)| *mean /= total);
-    sweep(values, data, |column, weight| {
-        for (((sum, mean), unit), &value) in squares.iter_mut().zip(&means).zip(&units).zip(column)
-        {
-            let offset = value / unit - mean;
-            *sum += known(value, weight * offset * offset);
-        }
-    });
-    let scale = |row: usize| {
-        let relative = ComplexField::sqrt(squares[row] / totals[row]);
-        let deviation = T::of(relative * units[row]);
-        let varies = relative > 2.0 * T::PRECISION && deviation >= T::SMALLEST;
-        (T::of(means[row] * units[row]), if varies { deviation } else { T::ONE })
-    };
-    (0..values.rows()).map(scale).unzip()
 }

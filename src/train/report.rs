@@ -49,6 +49,9 @@ pub enum Stop {
     Singular,
     /// L-BFGS found no lower loss along the gradient, as at a kink or with a wrong derivative.
     LineSearchFailed,
+    /// A full-batch method can take no further step, but the data is so far from the scale of 1
+    /// that this need not be an optimum. Start again with `scale_inputs` and `scale_targets`.
+    BadlyScaled,
 }
 
 impl fmt::Display for Stop {
@@ -61,6 +64,9 @@ impl fmt::Display for Stop {
             Self::Converged => "it converged",
             Self::Singular => "the normal equations are singular",
             Self::LineSearchFailed => "the line search found no lower loss",
+            Self::BadlyScaled => {
+                "badly scaled data halted it: start again with `scale_inputs` and `scale_targets`"
+            }
         })
     }
 }

@@ -4,7 +4,9 @@ use alloc::vec::Vec;
 
 use super::Settings;
 use super::frozen::Frozen;
-use super::report::{Epoch, Report, Stop};
+use super::history::History;
+use super::report::{Report, Stop};
+use super::score::Task;
 use crate::error::Result;
 use crate::float::Float;
 use crate::kernel::buffer::Buffer;
@@ -47,9 +49,11 @@ pub(crate) struct Run<T: Float> {
     pub rate: f64,
     pub open_epoch: OpenEpoch,
     pub plateau: Plateau,
-    pub history: Vec<Epoch>,
+    /// Of the values, and of the Jacobians.
+    pub mean_weights: [MeanWeight; 2],
+    pub history: History,
     pub best: Option<Best<T>>,
-    /// The weights after the last step, while the caller's network has the best ones.
+    /// Between calls, if there is a best epoch: the network after the last step.
     pub latest: Option<Network<T>>,
 }
 
@@ -65,6 +69,16 @@ pub(crate) struct Batching {
 pub(crate) struct OpenEpoch {
     pub batches: usize,
     pub weighted_loss: f64,
+}
+
+/// The mean weight of a sample over the run so far.
+///
+/// A batch's loss is divided by this times its length. Dividing by the batch's own total would
+/// shrink the weights of just those batches that hold the heavy samples.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct MeanWeight {
+    pub mean: f64,
+    pub samples: u64,
 }
 
 /// The epoch with the lowest validation loss so far.
@@ -89,7 +103,8 @@ impl<T: Float> Run<T> {
             rate: 0.0,
             open_epoch: OpenEpoch::default(),
             plateau: Plateau::default(),
-            history: Vec::new(),
+            mean_weights: Default::default(),
+            history: History::default(),
             best: None,
             latest: None,
         }
@@ -108,6 +123,32 @@ impl<T: Float> Run<T> {
             self.frozen = Frozen::new(&settings.frozen, network)?;
         }
         Ok(())
+    }
+
+    /// Counts a batch in the mean weights, unless it has nothing to learn from and so takes no step.
+    pub(super) fn count_weights(&mut self, task: &Task<'_, T>) {
+        if task.totals == [0.0; 2] {
+            return;
+        }
+        let (len, terms) =
+            (task.batch.len as f64, if task.examples.jacobians.is_some() { 2 } else { 1 });
+        for (weight, total) in self.mean_weights[..terms].iter_mut().zip(task.totals) {
+            weight.samples += task.batch.len as u64;
+            if total != weight.mean * len {
+                weight.mean += (total / len - weight.mean) * (len / weight.samples as f64);
+            }
+        }
+    }
+
+    /// Returns the network that training goes on from: the latest if `network` is as the run left
+    /// it. Any other network starts afresh, so that no epoch of another can replace its weights.
+    pub fn take_latest(&mut self, network: &Network<T>) -> Option<Network<T>> {
+        let is_own = |latest: &Network<T>| {
+            self.best.as_ref().is_some_and(|best| *network == best.network || network == latest)
+        };
+        let latest = self.latest.take().filter(is_own);
+        self.best.take_if(|_| latest.is_none());
+        latest
     }
 
     /// Whether early stopping has run out of patience.
@@ -132,7 +173,7 @@ impl<T: Float> Run<T> {
 
     pub fn report(&self, stop: Stop) -> Report {
         Report {
-            history: self.history.clone(),
+            history: self.history.to_vec(),
             stop,
             best_epoch: self.best.as_ref().map(|best| best.number),
             steps: self.step,

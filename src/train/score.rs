@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use super::frozen::Frozen;
 use crate::derivative::{Destination, Examples, Mismatch};
-use crate::error::{Error, Result};
+use crate::error::{Conflict, Result};
 use crate::float::Float;
 use crate::network::{Gradients, Network};
 use crate::pass::{
@@ -17,7 +17,9 @@ pub(super) struct Task<'a, T: Float> {
     pub objective: Objective<'a>,
     pub examples: Examples<'a, T>,
     pub batch: Batch<'a, T>,
-    /// What the sums over the values and over the Jacobians are divided by, or 0 if none is known.
+    /// The total weight of the known values, and that of the known entries of the Jacobians.
+    pub totals: [f64; 2],
+    /// What the sums over those two are divided by, or 0 if none is known.
     pub divisors: [f64; 2],
 }
 
@@ -36,16 +38,20 @@ impl<'a, T: Float> Task<'a, T> {
         examples: Examples<'a, T>,
         batch: Batch<'a, T>,
     ) -> Self {
-        let divisor = |total| if total > 0.0 { objective.divisor(total) } else { 0.0 };
-        let jacobians = examples.jacobians.map_or(0.0, |targets| {
-            divisor(targets.total_weight(&objective, batch)) / targets.weight
-        });
-        Self {
-            objective,
-            examples,
-            batch,
-            divisors: [divisor(objective.total_weight(batch)), jacobians],
-        }
+        let jacobians =
+            examples.jacobians.map_or(0.0, |targets| targets.total_weight(&objective, batch));
+        let totals = [objective.total_weight(batch), jacobians];
+        let task = Self { objective, examples, batch, totals, divisors: [0.0; 2] };
+        Self { divisors: task.divisors_for(totals), ..task }
+    }
+
+    /// The divisors if the batch had these total weights.
+    pub fn divisors_for(&self, totals: [f64; 2]) -> [f64; 2] {
+        let weights = [1.0, self.examples.jacobians.map_or(1.0, |targets| targets.weight)];
+        [0, 1].map(|term| match self.totals[term] > 0.0 {
+            true => self.objective.divisor(totals[term]) / weights[term],
+            false => 0.0,
+        })
     }
 
     /// What the two sums are multiplied by.
@@ -64,7 +70,7 @@ pub(super) fn check_examples<T: Float>(
     objective.check(network, examples.data)?;
     match examples.jacobians {
         Some(_) if has_dropout(network) => {
-            Err(Error::Incompatible { what: "Jacobian targets".into(), with: "dropout" })
+            Err(Conflict::Dropout { with: "Jacobian targets" }.into())
         }
         Some(targets) => targets.check(network),
         None => Ok(()),

@@ -9,13 +9,14 @@ use crate::float::Float;
 use crate::optim::Schedule;
 
 const DEFAULT_EPOCHS: usize = 100;
+const DEFAULT_BATCH_SIZE: usize = 32;
 
 #[derive(Clone, Debug)]
 pub(super) struct Settings<'a, T: Float> {
     pub epochs: Option<usize>,
-    pub batch_size: usize,
+    pub batch_size: Option<usize>,
     pub seed: u64,
-    pub shuffle: bool,
+    pub shuffle: Option<bool>,
     pub schedule: Schedule,
     pub penalties: [f64; 2],
     pub clip_norm: Option<f64>,
@@ -24,11 +25,8 @@ pub(super) struct Settings<'a, T: Float> {
     pub scale_targets: bool,
     pub validation: Validation<'a, T>,
     pub patience: Option<usize>,
-    #[cfg(feature = "std")]
     pub time_budget: Option<core::time::Duration>,
     pub frozen: Vec<Freeze>,
-    /// A setting that was made, and that the full-batch methods cannot honour.
-    pub only_for_descent: Option<&'static str>,
 }
 
 #[derive(Clone, Debug)]
@@ -49,9 +47,9 @@ impl<T: Float> Default for Settings<'_, T> {
     fn default() -> Self {
         Self {
             epochs: None,
-            batch_size: 32,
+            batch_size: None,
             seed: 0,
-            shuffle: true,
+            shuffle: None,
             schedule: Schedule::default(),
             penalties: [0.0; 2],
             clip_norm: None,
@@ -60,10 +58,8 @@ impl<T: Float> Default for Settings<'_, T> {
             scale_targets: false,
             validation: Validation::None,
             patience: None,
-            #[cfg(feature = "std")]
             time_budget: None,
             frozen: Vec::new(),
-            only_for_descent: None,
         }
     }
 }
@@ -73,9 +69,13 @@ impl<T: Float> Settings<'_, T> {
         self.epochs.unwrap_or(DEFAULT_EPOCHS)
     }
 
+    pub fn batch_size(&self) -> usize {
+        self.batch_size.unwrap_or(DEFAULT_BATCH_SIZE)
+    }
+
     pub fn check(&self) -> Result<()> {
         Allowed::Positive.check("the number of epochs", self.epochs() as f64)?;
-        Allowed::Positive.check("the batch size", self.batch_size as f64)?;
+        Allowed::Positive.check("the batch size", self.batch_size() as f64)?;
         Allowed::NonNegative.check("the L1 penalty", self.penalties[0])?;
         Allowed::NonNegative.check("the L2 penalty", self.penalties[1])?;
         Allowed::Positive.check("the clipping norm", self.clip_norm.unwrap_or(1.0))?;

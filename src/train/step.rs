@@ -2,11 +2,12 @@
 
 use super::descent::{Context, Descent};
 use super::method::Engine;
+use super::refusals::{Call, Circumstances};
 use super::run::Run;
 use super::score::{Task, check_examples};
-use super::{ClassWeights, Trainer, Validation, prepare, required};
+use super::{Trainer, prepare, required};
 use crate::derivative::{Examples, TrainingData};
-use crate::error::{Error, Result};
+use crate::error::{Conflict, Error, Result};
 use crate::float::Float;
 use crate::loss::Loss;
 use crate::network::{Gradients, Network, check_same_layouts};
@@ -19,8 +20,7 @@ impl<T: Float> Trainer<'_, T> {
     /// from step to step, so use one trainer for each network. On one thread, a batch as long
     /// as an earlier one allocates nothing.
     ///
-    /// For a [`Schedule`](crate::Schedule), each call counts as an epoch. Scalings are fitted
-    /// from the first batch. Callbacks are not called.
+    /// Each call counts as an epoch. Scalings come from [`fit_scalings`](Self::fit_scalings).
     ///
     /// ```
     /// use perceptra::prelude::*;
@@ -35,8 +35,7 @@ impl<T: Float> Trainer<'_, T> {
     ///
     /// # Errors
     /// As for [`fit`](Self::fit). Also, the network has another shape than in the last step, or a
-    /// setting needs a whole run: validation, early stopping, balanced classes, or a cosine
-    /// schedule without [`epochs`](Self::epochs) or past them. A full-batch
+    /// [setting](crate::Conflict::Setting) needs more than one batch. A full-batch
     /// [method](crate::Method) takes no single steps. After [`Error::Diverged`], the next step
     /// starts a new run, since the optimiser's state may have overflowed.
     pub fn step(&mut self, network: &mut Network<T>, batch: &impl TrainingData<T>) -> Result<f64> {
@@ -49,28 +48,17 @@ impl<T: Float> Trainer<'_, T> {
         network: &mut Network<T>,
         examples: Examples<'_, T>,
     ) -> Result<f64> {
-        self.in_run(network, |loss, descent, context, network| {
+        let call = Call::Step { samples: examples.data.len() };
+        self.in_run(call, network, |loss, descent, context, network| {
             let (batch, settings) = (Batch::all(examples.data), context.settings);
             let objective = Objective::new(required(loss)?, network)?;
             check_examples(&objective, network, examples)?;
             let class_weights =
                 prepare::class_weights(&settings.class_weights, &objective, batch.data)?;
             let objective = Objective { class_weights: &class_weights, ..objective };
-            settings.fit_scalings(network, &objective, batch.data, None)?;
-            let (loss, divisor) = if examples.jacobians.is_none() {
-                descent.step(context, network, &objective, batch)?
-            } else {
-                let task = Task::of_batch(objective, examples, batch);
-                (
-                    descent.step_with_jacobians(context, network, &task)?.iter().sum(),
-                    task.divisors.iter().sum(),
-                )
-            };
-            // A batch with nothing to learn from has no loss to beat.
-            if divisor > 0.0 {
-                settings.schedule.observe(&mut context.run.plateau, loss);
-            }
-            Ok(loss)
+            let task = Task::of_batch(objective, examples, batch);
+            context.run.count_weights(&task);
+            descent.step(context, network, &task).map(|[values, jacobians]| values + jacobians)
         })
     }
 
@@ -86,13 +74,7 @@ impl<T: Float> Trainer<'_, T> {
     #[inline(never)]
     pub fn apply(&mut self, network: &mut Network<T>, gradients: &Gradients<T>) -> Result<()> {
         check_same_layouts(network.layouts(), gradients.layouts())?;
-        if self.settings.schedule.needs_losses() {
-            return Err(Error::Incompatible {
-                what: "apply".into(),
-                with: "a plateau schedule, since it sees no loss",
-            });
-        }
-        self.in_run(network, |_, descent, context, network| {
+        self.in_run(Call::Apply, network, |_, descent, context, network| {
             descent.apply(context, network, gradients)
         })
     }
@@ -101,6 +83,7 @@ impl<T: Float> Trainer<'_, T> {
     /// has started and not diverged.
     fn in_run<V>(
         &mut self,
+        call: Call,
         network: &mut Network<T>,
         step: impl FnOnce(
             Option<&dyn Loss>,
@@ -109,57 +92,50 @@ impl<T: Float> Trainer<'_, T> {
             &mut Network<T>,
         ) -> Result<V>,
     ) -> Result<V> {
-        let is_new = self.run.is_none();
-        self.open_run(network)?;
+        let is_new = self.open_run(call, network)?;
         let Self { loss, engine: Engine::Descent(descent), settings, run: Some(run), .. } = self
         else {
             unreachable!("a run was just opened")
         };
-        let outcome = step(
-            loss.as_deref(),
-            descent,
-            &mut Context { settings, run, steps: settings.epochs() as u64 },
-            network,
-        );
+        let before = (run.mean_weights, core::mem::take(&mut run.open_epoch));
+        let outcome =
+            step(loss.as_deref(), descent, &mut Context { settings, run, batches: 1 }, network);
         match &outcome {
-            Ok(_) => (run.epoch, run.latest) = (run.epoch + 1, None),
+            Ok(_) => (run.epoch, run.best, run.latest) = (run.epoch + 1, None, None),
             Err(error) if is_new || matches!(error, Error::Diverged { .. }) => self.run = None,
-            Err(_) => {}
+            Err(_) => (run.mean_weights, run.open_epoch) = before,
+        }
+        if let (Ok(_), Some(run), Some(_)) = (&outcome, &self.run, &self.keeper) {
+            let mut keeper = self.keeper.take();
+            let kept = Self::offer_checkpoint(&mut keeper, run, network, || self.recipe());
+            self.keeper = keeper;
+            kept?;
         }
         outcome
     }
 
-    /// Starts a run of single steps, or checks that the one under way can go on.
-    fn open_run(&mut self, network: &Network<T>) -> Result<()> {
-        if let Engine::FullBatch(_) = self.engine {
-            return Err(self.engine.refuse("single steps: use `fit` and `resume`"));
+    /// Starts a run for `call`, or checks that the one under way can go on. Returns whether it is new.
+    pub(super) fn open_run(&mut self, call: Call, network: &Network<T>) -> Result<bool> {
+        if let Engine::FullBatch(solver) = &self.engine {
+            return Err(Conflict::FullBatchOnly { method: solver.name() }.into());
         }
-        let settings = &self.settings;
-        let needs_fit =
-            if !matches!(settings.validation, Validation::None) || settings.patience.is_some() {
-                Some("validation or early stopping")
-            } else if matches!(settings.class_weights, ClassWeights::Balanced) {
-                Some("balanced classes: give the class weights")
-            } else if settings.schedule.needs_length() && settings.epochs.is_none() {
-                Some("a cosine schedule of unknown length: set `epochs` to the number of steps")
-            } else if settings.schedule.needs_length()
-                && self.run.as_ref().is_some_and(|run| run.step >= settings.epochs() as u64)
-            {
-                Some("a cosine schedule that has run out: raise `epochs`")
-            } else {
-                None
-            };
-        if let Some(with) = needs_fit {
-            return Err(Error::Incompatible { what: "a single step".into(), with });
-        }
+        let (settings, run) = (&self.settings, self.run.as_ref());
+        let circumstances = Circumstances {
+            finished_epochs: run.map_or(0, |run| run.epoch),
+            follows_fit: run.is_some_and(|run| run.batching.is_some()),
+            has_callbacks: !self.callbacks.is_empty(),
+        };
+        self.check_keeper()?;
         if let Some(run) = &mut self.run {
-            return run.follow(settings, network);
+            run.follow(settings, network)?;
+            return settings.check_call(call, network, circumstances).map(|()| false);
         }
         self.engine.check()?;
         let mut run = Run::new(network, self.engine.slots(), settings.seed);
         run.follow(settings, network)?;
+        settings.check_call(call, network, circumstances)?;
         self.run = Some(run);
-        Ok(())
+        Ok(true)
     }
 }
 

@@ -75,7 +75,7 @@ fn what_does_not_fit_is_named() {
         |from, to| Network::<f64>::from_bytes(&edited(&bytes, from, to)).unwrap_err().to_string();
     assert_eq!(
         message(r#""version":"1""#, r#""version":"99""#),
-        "the file has format version 99, but this release reads versions 1 to 1"
+        "the file has format version 99, but this release reads versions 1 to 2"
     );
     assert_eq!(
         message("layers.2.weight", "layers.3.weight"),
@@ -186,4 +186,47 @@ fn a_network_is_checked_inside_a_users_struct() {
     assert_eq!(serde_json::from_str::<Robot>(&json.to_string()).unwrap(), robot);
     *json["policy"].as_array_mut().unwrap().iter_mut().nth_back(9).unwrap() = 77.into();
     assert!(serde_json::from_value::<Robot>(json).unwrap_err().to_string().contains("checksum"));
+}
+
+/// `z * sigmoid(beta * z)`, which may or may not declare its parameter.
+struct Swish {
+    beta: f64,
+    declares: bool,
+}
+
+impl Activation for Swish {
+    fn value(&self, z: f64) -> f64 {
+        z / (1.0 + (-self.beta * z).exp())
+    }
+    fn derivative(&self, z: f64, y: f64) -> f64 {
+        self.beta * y + (1.0 - self.beta * y) / (1.0 + (-self.beta * z).exp())
+    }
+    fn parameters(&self) -> Vec<f64> {
+        Vec::from_iter(self.declares.then_some(self.beta))
+    }
+}
+
+#[test]
+fn an_activations_own_parameters_are_never_lost() {
+    let swish = |beta, declares| AnyActivation::from(Swish { beta, declares });
+    let network = |beta, declares| {
+        Network::new([Layer::without_bias(dmatrix![1.0_f64], swish(beta, declares)).unwrap()])
+            .unwrap()
+    };
+    for declares in [false, true] {
+        let (mild, sharp) = (network(1.0, declares), network(5.0, declares));
+        for outcome in [mild.predictor().update(&sharp), mild.differentiator().update(&sharp)] {
+            assert!(matches!(outcome, Err(Error::DifferentArchitecture { what: "activations" })));
+        }
+        mild.predictor().update(&network(1.0, declares)).unwrap();
+        let load = |beta| {
+            Loader::new(|_| Some(swish(beta, declares)))
+                .from_bytes::<Network<f64>>(&sharp.to_bytes().unwrap())
+        };
+        assert!(matches!(load(1.0), Err(Error::File(FileError::DifferentActivation { .. }))));
+        assert_eq!(load(5.0).unwrap(), sharp);
+    }
+    let loader = Loader::with_parameters(|_, parameters| Some(swish(parameters[0], true)));
+    let loaded: Network<f64> = loader.from_bytes(&network(5.0, true).to_bytes().unwrap()).unwrap();
+    assert_eq!(loaded.forward(&[1.0]).unwrap(), [1.0 / (1.0 + (-5.0_f64).exp())]);
 }

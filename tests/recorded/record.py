@@ -41,10 +41,6 @@ DATA = {
 }
 
 
-def weighted_mean(losses, weights):
-    return (losses * weights).sum() / weights.sum()
-
-
 def train(
     activation=torch.tanh,
     last=lambda z: z,
@@ -75,18 +71,21 @@ def train(
     each_epoch, each_step = (make and make(descent) for make in (each_epoch, each_step))
     batches = [torch.tensor(DATA[name]).split(BATCH) for name in ("inputs", targets, "weights")]
 
+    def weight_of(t, w):
+        return w.sum().item() if weighted else float(count(t)) if count else 1.0
+
+    mean_weight = sum(weight_of(t, w) for _, t, w in zip(*batches)) / SAMPLES
     losses, clipped = [], 0
     for _ in range(EPOCHS):
         total = counted = 0.0
         for x, t, w in zip(*batches):
             y = last(second(activation(middle(first(x)))))
-            if weighted:
-                value, share = weighted_mean(loss(y, t, reduction="none").mean(1), w), w.sum().item()
-            else:
-                value, share = loss(y, t), float(count(t)) if count else 1.0
+            share = weight_of(t, w)
+            value = (loss(y, t, reduction="none").mean(1) * w).sum() / share if weighted else loss(y, t)
             total, counted = total + value.item() * share, counted + share
             descent.zero_grad()
-            value.backward()
+            # The crate divides a batch by the weight that as many average samples would have.
+            (value * (share / (mean_weight * len(x)) if count else 1.0)).backward()
             if clip:
                 length = nn.utils.get_total_norm([parameter.grad for parameter in parameters])
                 clipped += length > clip

@@ -216,12 +216,12 @@ fn dependent_parameters_are_no_obstacle() {
 #[test]
 fn a_singular_system_ends_with_its_reason() {
     // A dead neuron, then derivatives whose squares overflow.
-    for (weight, input) in [(-1.0, 1.0), (1e-200, 1e200)] {
+    for (weight, input, stop) in [(-1.0, 1.0, Stop::Singular), (1e-200, 1e200, Stop::BadlyScaled)] {
         let start = Network::new([Layer::without_bias(dmatrix![weight], Relu).unwrap()]).unwrap();
         let (mut network, input) = (start.clone(), [input]);
         let data = Dataset::from_slice(&input, 1, &[3.0]).unwrap();
         let report = Trainer::new(MeanSquaredError, LM).fit(&mut network, &data).unwrap();
-        assert_eq!((report.stop, network), (Stop::Singular, start));
+        assert_eq!((report.stop, network), (stop, start));
     }
 }
 
@@ -353,7 +353,7 @@ fn bad_settings_and_losses_are_named() {
         ),
         (
             Trainer::new(Huber::new(1.0), LM),
-            "Huber cannot be used with Levenberg-Marquardt, which needs squared errors: use L-BFGS (`Lbfgs`)",
+            "Levenberg-Marquardt needs squared errors, not Huber: use L-BFGS (`Lbfgs`)",
         ),
     ] {
         let error = try_fit(trainer, &mut random_network(&[2, 1], Tanh, 0)).unwrap_err();
@@ -366,4 +366,58 @@ fn an_overflowing_start_is_an_error(method: impl FullBatch) {
         Network::new([Layer::without_bias(dmatrix![1e200], Identity).unwrap()]).unwrap();
     let outcome = try_fit(Trainer::new(MeanSquaredError, method), &mut network);
     assert!(matches!(outcome, Err(Error::Diverged { step: 1 })));
+}
+
+#[test]
+fn a_halt_far_from_the_optimum_is_not_called_convergence() {
+    fn fit<T: perceptra::Float>(
+        lbfgs: bool,
+        widths: &[usize],
+        (start, unit): (f64, f64),
+        scaled: bool,
+    ) -> (Stop, f64) {
+        let x: Vec<_> = (0..20).map(|at| start + unit * f64::from(at)).collect();
+        let y: Vec<_> = (0..20).map(|at| 2.0 * f64::from(at) + 1.0).collect();
+        let [x, y] = [x, y].map(|all| crate::support::values::<T>(&all));
+        let mut trainer = match lbfgs {
+            true => Trainer::new(MeanSquaredError, Lbfgs::new()),
+            false => Trainer::new(MeanSquaredError, LevenbergMarquardt::new()),
+        };
+        trainer = if scaled { trainer.scale_inputs() } else { trainer };
+        let mut network = crate::support::random_network(widths, Tanh, 0);
+        let report = trainer
+            .epochs(2000)
+            .fit(&mut network, &Dataset::from_slice(&x, 1, &y).unwrap())
+            .unwrap();
+        (report.stop, report.loss().unwrap())
+    }
+    // The targets have a variance of 133, and lie on a line.
+    for inputs in [(2000.0, 1.0), (1.7e9, 128.0), (0.0, 1e-12), (1e5, 1e3), (0.0, 1.0)] {
+        for lbfgs in [false, true] {
+            for widths in [&[1, 1][..], &[1, 3, 1]] {
+                for fit in [fit::<f32>, fit::<f64>] {
+                    let (stop, loss) = fit(lbfgs, widths, inputs, false);
+                    assert!(
+                        stop != Stop::Converged || loss < 1.0,
+                        "{inputs:?} {lbfgs} {widths:?}: {loss}"
+                    );
+                    let (stop, loss) = fit(lbfgs, widths, inputs, true);
+                    assert!(stop != Stop::BadlyScaled && loss < 1.0);
+                }
+            }
+        }
+    }
+    let (stop, loss) = fit::<f32>(false, &[1, 1], (2000.0, 1.0), false);
+    assert!(stop == Stop::Converged && loss < 1e-6);
+    assert_eq!(fit::<f32>(true, &[1, 3, 1], (2000.0, 1.0), false).0, Stop::BadlyScaled);
+}
+
+#[test]
+fn the_optimum_of_a_noisy_line_is_convergence_at_any_scale() {
+    let (x, y) = ([2000.0, 2001.0, 2002.0, 2003.0], [1.0, 0.0, 3.0, 2.0]);
+    let mut network = crate::support::random_network::<f64>(&[1, 1], Tanh, 0);
+    let mut trainer = Trainer::new(MeanSquaredError, LevenbergMarquardt::new());
+    let report = trainer.fit(&mut network, &Dataset::from_slice(&x, 1, &y).unwrap()).unwrap();
+    assert_eq!(report.stop, Stop::Converged);
+    assert!((network.parameters()[0] - 0.6).abs() < 1e-6);
 }

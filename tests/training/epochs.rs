@@ -117,10 +117,14 @@ fn a_used_trainer_acts_like_a_new_one() {
     let trainer =
         || Trainer::new(CrossEntropy, Adam::new(0.5)).schedule(Schedule::plateau(0, 0.5)).epochs(8);
     let (mut used, mut network) = (trainer(), random_network(&[4, 8, 3], Relu, 0));
-    used.step(&mut network, &data).unwrap();
+    used = used.validation(&data);
+    used.partial_fit(&mut network, &data).unwrap();
     used.fit(&mut network, &data).unwrap();
     let mut twin = network.clone();
-    assert_eq!(used.fit(&mut network, &data).unwrap(), trainer().fit(&mut twin, &data).unwrap());
+    assert_eq!(
+        used.fit(&mut network, &data).unwrap(),
+        trainer().validation(&data).fit(&mut twin, &data).unwrap()
+    );
     assert_eq!(network.parameters(), twin.parameters());
 }
 

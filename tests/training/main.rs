@@ -6,10 +6,12 @@ mod epochs;
 mod metrics;
 #[path = "../support/own_parts.rs"]
 mod own_parts;
+mod passed_network;
 mod recovery;
 mod refusals;
 mod scaling;
 mod splits;
+mod streams;
 #[path = "../support/mod.rs"]
 mod support;
 mod weights;

@@ -39,7 +39,7 @@ fn shapes_never_broadcast() {
 
 #[test]
 fn bad_labels_and_outputs_are_refused() {
-    assert_refused!(accuracy(&[], &[]), EmptyData { .. });
+    assert_refused!(accuracy(&[], &[0; 0]), EmptyData { .. });
     assert_refused!(label::<f32>(&[]), EmptyData { .. });
     assert_refused!(labels(&dmatrix![0.0, f32::NAN]), NonFiniteData { sample: 1, .. });
     assert_refused!(ConfusionMatrix::new(&[2], &[0], 2), LabelOutOfRange { label: 2, .. });
@@ -66,4 +66,13 @@ fn a_confusion_matrix_prints_as_a_table() {
         "     1 0 2      0.667   1.000  0.800",
     ];
     assert_eq!(table, expected.join("\n"));
+}
+
+#[test]
+fn a_single_logit_is_not_taken_for_a_probability() {
+    let logits = dmatrix![-3.0, -0.2, 0.3, 4.0];
+    assert_refused!(metrics::labels(&logits), InvalidData { sample: 0, .. });
+    assert_refused!(metrics::label(&[4.0]), InvalidData { .. });
+    assert_eq!(metrics::labels_from_logits(&logits).unwrap(), [0, 0, 1, 1]);
+    assert_eq!(metrics::labels_from_logits(&dmatrix![-3.0, 9.0; -2.0, 1.0]).unwrap(), [1, 0]);
 }

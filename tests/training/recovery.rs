@@ -40,21 +40,6 @@ fn a_refused_first_step_does_not_tie_the_trainer_to_its_network() {
 }
 
 #[test]
-fn a_batch_with_nothing_to_learn_is_no_plateau_to_beat() {
-    let (mut network, mut trainer) =
-        (line::<f64>(0.0), squares(Sgd::new(0.25)).schedule(Schedule::plateau(0, 0.1)));
-    trainer
-        .step(&mut network, &Dataset::from_slice(&[1.0], 1, &WithMissing([NAN])).unwrap())
-        .unwrap();
-    let batch = Dataset::from_slice(&[1.0], 1, &[4.0]).unwrap();
-    // At the full rate, each step halves the residual.
-    assert_eq!(
-        [(); 4].map(|()| trainer.step(&mut network, &batch).unwrap()),
-        [16.0, 4.0, 1.0, 0.25]
-    );
-}
-
-#[test]
 fn missing_targets_belong_to_no_class() {
     let (targets, mut network) = (WithMissing([0.0, 1.0, NAN, NAN, NAN]), line::<f64>(0.0));
     let data = Dataset::from_slice(&[1.0; 5], 1, &targets).unwrap();

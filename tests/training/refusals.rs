@@ -1,7 +1,8 @@
 //! Settings without a meaning are refused by name, and leave the network as it was.
 
-use perceptra::{optim::Step, prelude::*};
+use perceptra::{Conflict, optim::Step, prelude::*};
 
+use crate::support::{all_activations, pass_through};
 use crate::{assert_refused, line, squares};
 
 #[track_caller]
@@ -125,4 +126,26 @@ fn validation_data_is_checked_before_the_first_step() {
         InputWidth { .. }
     );
     assert_eq!(network.parameters(), dvector![1.0]);
+}
+
+#[test]
+fn a_last_layer_that_the_loss_would_misread_is_refused() {
+    let suitable: [(Box<dyn Loss>, &[&str]); 6] = [
+        (Box::new(Poisson), &["identity"]),
+        (Box::new(GaussianNll), &["identity"]),
+        (Box::new(CrossEntropy), &["identity", "softmax", "log_softmax"]),
+        (Box::new(crate::own_parts::OwnCrossEntropy), &["identity", "softmax", "log_softmax"]),
+        (Box::new(BinaryCrossEntropy), &["identity", "sigmoid"]),
+        (Box::new(BinaryCrossEntropy.smoothed(0.1)), &["identity", "sigmoid"]),
+    ];
+    for (loss, names) in suitable {
+        for last in all_activations().chain([crate::own_parts::Softsign.into()]) {
+            let outcome = pass_through::<f64>(2, last.clone()).backward(&[1.0, 2.0], &[1], &loss);
+            if names.contains(&last.name()) {
+                outcome.unwrap();
+            } else {
+                assert_refused!(outcome, Incompatible(Conflict::LastActivation { .. }));
+            }
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Scalings that the trainer fits and the network keeps.
 
-use perceptra::{Float, metrics, prelude::*};
+use perceptra::{Conflict, Float, metrics, prelude::*};
 
 use crate::own_parts::OwnSquares;
 use crate::support::{assert_close, pass_through, random_matrix, random_network, values};
@@ -109,15 +109,49 @@ fn target_scaling_is_refused_where_it_has_no_meaning() {
         let mut trainer = Trainer::new(loss, Sgd::new(0.1)).scale_inputs().scale_targets();
         assert_refused!(
             trainer.fit(&mut network, data),
-            Incompatible { with: "scaled targets", .. }
+            Incompatible(Conflict::ScaledTargets { .. } | Conflict::ScaledLabels)
         );
         assert!(network.input_scaling().is_none() && network.output_scaling().is_none());
     }
-    let mut trainer = squares(Sgd::new(0.1)).scale_targets();
+}
+
+#[test]
+fn target_scaling_is_refused_where_the_last_layer_cannot_reach_the_targets() {
+    // Standardised, these are -0.58 three times and 1.73.
+    let data = Dataset::from_slice(&[1.0; 4], 1, &[10.0, 10.0, 10.0, 50.0]).unwrap();
+    let fit = |last: AnyActivation| {
+        squares::<f64>(Sgd::new(0.1)).scale_targets().fit(&mut pass_through(1, last), &data)
+    };
+    for name in ["relu", "softplus", "gelu", "sigmoid", "tanh", "softmax"] {
+        assert_refused!(fit(name.parse().unwrap()), Incompatible(Conflict::BoundedOutputs { .. }));
+    }
     assert_refused!(
-        trainer.fit(&mut pass_through(2, Softmax), &values),
-        Incompatible { with: "scaled targets", .. }
+        fit(crate::own_parts::Softsign.into()),
+        Incompatible(Conflict::BoundedOutputs { .. })
     );
+    assert!(fit(HardClip::new(-1.0, 2.0).into()).is_ok());
+}
+
+#[test]
+fn a_large_offset_does_not_make_a_column_constant() {
+    // An `f32` near 1.7e9 is a multiple of 128.
+    for steps in [2, 3, 11] {
+        let times: Vec<_> = (0..steps).map(|step| 1.7e9 + 128.0 * f64::from(step)).collect();
+        let deviation = 128.0 * (f64::from(steps * steps - 1) / 12.0).sqrt();
+        let found = standardiser::<f32>(&times).input_scaling().unwrap().deviation()[0];
+        assert!((f64::from(found) / deviation - 1.0).abs() < 1e-6, "{found}");
+    }
+    let nanoseconds: Vec<_> = (0..10_000).map(|at| 1.7e18 + 4096.0 * f64::from(at % 2)).collect();
+    assert_close(&outputs(&standardiser::<f64>(&nanoseconds), &nanoseconds[..2]), &[-1.0, 1.0]);
+}
+
+#[test]
+fn a_fit_that_takes_no_step_leaves_no_scaling_behind() {
+    let (data, mut network) =
+        (Dataset::from_slice(&[1.0, 3.0], 1, &[0.0, 9.0]).unwrap(), line::<f32>(1e30));
+    let outcome = squares(Sgd::new(0.1)).scale_inputs().scale_targets().fit(&mut network, &data);
+    assert_refused!(outcome, Diverged { step: 1 });
+    assert_eq!(network, line(1e30));
 }
 
 #[test]
@@ -127,7 +161,7 @@ fn all_folds_are_scored_in_the_units_of_all_the_data() {
     let (x_variance, y_variance) = (130.0 / 6.0, 1480.0 / 6.0);
     let data = Dataset::from_slice(&x, 1, &y).unwrap();
     let sloped = data.clone().with_jacobians([[2.0]; 6]).unwrap();
-    for last in [AnyActivation::from(Identity), Tanh.into()] {
+    for last in [AnyActivation::from(Identity), LeakyRelu::new(0.5).into()] {
         let builder = Network::<f64>::builder(1).layer(3, Tanh).layer(1, last);
         let start = builder.build(&mut StdRng::seed_from_u64(0)).unwrap();
         let mut trainer = squares(Sgd::new(0.05)).scale_inputs().scale_targets().epochs(3);

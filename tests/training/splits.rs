@@ -144,3 +144,42 @@ fn one_class_gives_a_model_that_predicts_it() {
     assert!(trainer.epochs(30).fit(&mut network, &data).unwrap().loss().unwrap() < 0.01);
     assert_eq!(metrics::labels(&network.forward(&inputs).unwrap()).unwrap(), labels);
 }
+
+#[test]
+fn both_sides_get_samples_that_count() {
+    // Only samples 7 and 31 have a weight, a target, or a second target.
+    let counts = |sample: usize| sample == 7 || sample == 31;
+    let each = |value: f64, otherwise: f64| {
+        (0..50).map(move |at| if counts(at) { value } else { otherwise })
+    };
+    let weights: Vec<_> = each(1.0, 0.0).collect();
+    let gaps = WithMissing(each(1.0, f64::NAN).collect::<Vec<_>>());
+    let pairs = WithMissing(each(1.0, f64::NAN).map(|second| [1.0, second]).collect::<Vec<_>>());
+    let x = [1.0; 50];
+    for (data, outputs) in [
+        (Dataset::from_slice(&x, 1, &x).unwrap().with_weights(&weights).unwrap(), 1),
+        (Dataset::from_slice(&x, 1, &gaps).unwrap(), 1),
+        (Dataset::from_slice(&x, 1, &pairs).unwrap(), 2),
+    ] {
+        for seed in 0..20 {
+            let sides = data.folds(2, seed).unwrap().chain([data.split(0.1, seed).unwrap()]);
+            for side in sides.flat_map(|(kept, held_out)| [kept, held_out]) {
+                assert_eq!(side.indices().filter(|&sample| counts(sample)).count(), 1);
+            }
+            let mut network = crate::support::random_network(&[1, outputs], Identity, 0);
+            let mut trainer = squares(Sgd::new(0.1)).seed(seed).epochs(2);
+            trainer.cross_validate(&network, &data, 2).unwrap();
+            trainer.early_stopping(1).fit(&mut network, &data).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_split_that_cannot_score_both_sides_says_so() {
+    let data = Dataset::from_slice(&[1.0; 4], 1, &[0, 0, 0, 1]).unwrap();
+    let one = data.clone().with_weights(&[0.0, 1.0, 0.0, 0.0]).unwrap();
+    assert_refused!(one.split(0.5, 0), TooFewSamples { needed: 2, found: 1, .. });
+    assert_refused!(one.folds(2, 0), TooFewSamples { needed: 2, found: 1, .. });
+    let trainer = Trainer::new(BinaryCrossEntropy, Sgd::new(0.1)).class_weights(&[0.0, 1.0]);
+    assert_refused!(trainer.early_stopping(1).fit(&mut line(0.0), &data), TooFewSamples { .. });
+}

@@ -145,3 +145,80 @@ fn weights_without_a_meaning_are_refused() {
     assert_refused!(trainer().balance_classes().fit(&mut network, &values), Incompatible { .. });
     assert_refused!(trainer().fit(&mut network, &unknown), EmptyData { .. });
 }
+
+/// The output of a constant model after descent at a falling rate, by `fit` and by `step`s.
+fn constants(
+    trainer: impl Fn() -> Trainer<'static, f64>,
+    last: AnyActivation,
+    data: &Dataset<'_, f64>,
+    batch_size: usize,
+) -> [f64; 2] {
+    let outputs = data.to_targets().map_or(1, |targets| targets.nrows());
+    let layer = Layer::without_bias(DMatrix::zeros(outputs, 1), last).unwrap();
+    let [mut fitted, mut stepped] = [(); 2].map(|()| Network::new([layer.clone()]).unwrap());
+    let trainer = |epochs| trainer().schedule(Schedule::cosine(0.0)).epochs(epochs);
+    trainer(200).batch_size(batch_size).fit(&mut fitted, data).unwrap();
+    let positions: Vec<_> = (0..data.len()).collect();
+    let mut stepper = trainer(200 * data.len().div_ceil(batch_size));
+    for batch in (0..200).flat_map(|_| positions.chunks(batch_size)) {
+        stepper.step(&mut stepped, &data.subset(batch).unwrap()).unwrap();
+    }
+    [fitted, stepped].map(|network| network.forward(&[1.0]).unwrap()[0])
+}
+
+#[test]
+fn weights_count_in_full_at_any_batch_size() {
+    let labels: Vec<_> = (0..800).map(|sample| usize::from(sample % 100 == 50)).collect();
+    let weights: Vec<_> = labels.iter().map(|&label| [1.0, 99.0][label]).collect();
+    let data = Dataset::from_slice(&[1.0; 800], 1, &labels).unwrap();
+    let weighted = data.clone().with_weights(&weights).unwrap();
+    for batch_size in [1, 4, 32, 800] {
+        let trainer = || Trainer::new(BinaryCrossEntropy, Sgd::new(0.001 * batch_size as f64));
+        let by_class =
+            constants(|| trainer().class_weights(&[1.0, 99.0]), Sigmoid.into(), &data, batch_size);
+        let by_sample = constants(trainer, Sigmoid.into(), &weighted, batch_size);
+        let mut balanced =
+            Network::new([Layer::without_bias(dmatrix![1.0], Sigmoid).unwrap()]).unwrap();
+        let trainer = trainer().balance_classes().schedule(Schedule::cosine(0.0));
+        trainer.batch_size(batch_size).fit(&mut balanced, &data).unwrap();
+        for found in by_class.into_iter().chain(by_sample).chain(balanced.forward(&[1.0]).unwrap())
+        {
+            assert!((found - 0.5).abs() < 0.01, "{found} in batches of {batch_size}");
+        }
+    }
+}
+
+#[test]
+fn each_known_target_counts_the_same_at_any_batch_size() {
+    // The first output has one target of 1 for every four of 0.
+    let gap = f64::NAN;
+    let mut rows = vec![[1.0, gap], [gap, gap], [gap, 5.0], [gap, gap]];
+    rows.extend([[0.0, 5.0]; 4]);
+    let targets = WithMissing(rows);
+    let data = Dataset::from_slice(&[1.0; 8], 1, &targets).unwrap();
+    for batch_size in [1, 2, 4, 8] {
+        let trainer = || squares(Sgd::new(0.02 * batch_size as f64));
+        for found in constants(trainer, Identity.into(), &data, batch_size) {
+            assert!((found - 0.2).abs() < 0.01, "{found} in batches of {batch_size}");
+        }
+    }
+}
+
+#[test]
+fn weights_count_in_full_for_jacobians_too() {
+    let unknown = WithMissing([f64::NAN; 2]);
+    let data = Dataset::from_slice(&[1.0; 2], 1, &unknown).unwrap().with_weights(&[3.0, 1.0]);
+    let (data, mut network) = (data.unwrap().with_jacobians([[0.0], [4.0]]).unwrap(), line(0.0));
+    let trainer = squares(Sgd::new(0.02)).schedule(Schedule::cosine(0.0)).epochs(500);
+    trainer.batch_size(1).fit(&mut network, &data).unwrap();
+    assert!((network.parameters()[0] - 1.0).abs() < 0.02);
+}
+
+#[test]
+fn a_step_reports_the_weighted_mean_of_its_own_batch() {
+    let (mut trainer, mut network) = (squares(Sgd::new(0.0)), line(0.0));
+    for weights in [[1.0, 3.0], [100.0, 300.0]] {
+        let data = Dataset::from_slice(&[1.0; 2], 1, &[2.0, 4.0]).unwrap().with_weights(&weights);
+        assert_close(&[trainer.step(&mut network, &data.unwrap()).unwrap()], &[13.0]);
+    }
+}

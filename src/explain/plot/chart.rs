@@ -7,7 +7,7 @@ use plotters::prelude::*;
 use super::axis::{Axis, Marks, extent};
 use super::canvas::{self, Area, Drawn, FAINT, FIRST, INK, PIXEL, SECOND, TEXT, stroke, units};
 use crate::data::check_values;
-use crate::error::{Error, Result};
+use crate::error::{Conflict, Error, Result};
 use crate::float::Float;
 use crate::kernel::view::View;
 use crate::network::Network;
@@ -66,10 +66,11 @@ impl Chart {
 
     pub fn fitted_curve<T: Float>(network: &Network<T>, x: &[T], y: &[T]) -> Result<Self> {
         if (network.inputs(), network.outputs()) != (1, 1) {
-            return Err(Error::Incompatible {
-                what: "a fitted curve".into(),
-                with: "a network of several inputs or outputs",
-            });
+            return Err(Conflict::NotACurve {
+                inputs: network.inputs(),
+                outputs: network.outputs(),
+            }
+            .into());
         }
         let points = pairs(("input", x), ("target", y), "targets")?;
         let (low, high) = extent(points.iter().map(|point| point.0));

@@ -1,6 +1,6 @@
 //! ONNX import and export.
 //!
-#![doc = include_str!("../../../docs/onnx.md")]
+//! The [manual](crate::manual::onnx) lists what is understood.
 
 // An import goes down this list. `file` finds the nodes and tensors in the bytes. `graph` picks
 // those that the wanted output needs. `walk` runs `operators` over them, which folds constants and
