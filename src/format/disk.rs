@@ -8,6 +8,13 @@ use std::vec::Vec;
 
 use crate::error::{Error, Result};
 
+/// A temporary file's name is this prefix, random letters and digits, and the suffix.
+const TEMPORARY_PREFIX: &str = ".perceptra-";
+const TEMPORARY_LETTERS: usize = 8;
+const TEMPORARY_SUFFIX: &str = ".tmp";
+/// As many links in a row as Linux follows.
+const MOST_LINKS: usize = 40;
+
 pub(crate) fn failure<'a>(
     action: &'static str,
     path: Option<&'a Path>,
@@ -60,18 +67,69 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 fn replace_with(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-    // Through a link, it is the linked file that is replaced.
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let path = follow_links(path)?;
+    let folder = path.parent().unwrap_or(&path);
     let old = fs::metadata(&path).ok().map(regular).transpose()?;
-    // `create_new` gives the permissions of any new file, where a temporary file's are private.
+    // A rename asks for the folder's permission alone, and root is never asked.
+    if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
+    }
+    if old.is_some() {
+        File::options().write(true).open(&path)?;
+    }
+    remove_abandoned(folder);
     let mut new = tempfile::Builder::new()
-        .make_in(path.parent().unwrap_or(&path), |path| File::create_new(path))?;
+        .prefix(TEMPORARY_PREFIX)
+        .rand_bytes(TEMPORARY_LETTERS)
+        .suffix(TEMPORARY_SUFFIX)
+        .make_in(folder, create_locked)?;
     if let Some(old) = old {
         new.as_file().set_permissions(old.permissions())?;
     }
     write(new.as_file_mut())?;
     new.as_file().sync_all()?;
     new.persist(path).map(drop).map_err(|failure| failure.error)
+}
+
+/// The file that `path` leads to, which need not exist.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..=MOST_LINKS {
+        match fs::read_link(&path) {
+            Ok(target) => path = path.parent().unwrap_or(&path).join(target),
+            Err(_) => return Ok(path),
+        }
+    }
+    Err(io::Error::new(io::ErrorKind::InvalidInput, "its links do not end"))
+}
+
+/// A temporary file, whose lock marks it as in use for as long as its process lives.
+fn create_locked(path: &Path) -> io::Result<File> {
+    // `create_new` gives the permissions of any new file, where a temporary file's are private.
+    let file = File::create_new(path)?;
+    // On a file system without locks, no other save can get one to remove the file either.
+    _ = file.lock();
+    // Another save may have removed the file before it was locked. This error asks for a new name.
+    if path.try_exists()? { Ok(file) } else { Err(io::ErrorKind::AlreadyExists.into()) }
+}
+
+/// Removes the temporary files of saves that were killed. A save goes on if this fails.
+fn remove_abandoned(folder: &Path) {
+    let is_temporary = |name: &str| {
+        let random = name.strip_prefix(TEMPORARY_PREFIX);
+        random.and_then(|random| random.strip_suffix(TEMPORARY_SUFFIX)).is_some_and(|random| {
+            random.len() == TEMPORARY_LETTERS && random.bytes().all(|it| it.is_ascii_alphanumeric())
+        })
+    };
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_str().is_some_and(is_temporary)
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && let Ok(file) = File::open(entry.path())
+            && file.try_lock_shared().is_ok()
+        {
+            _ = fs::remove_file(entry.path());
+        }
+    }
 }
 
 /// A device may never end, and must not be renamed over.
@@ -98,5 +156,17 @@ mod tests {
         assert_eq!(outcome.unwrap_err().kind(), io::ErrorKind::StorageFull);
         assert_eq!(fs::read(&path).unwrap(), b"old and whole");
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_save_leaves_the_temporary_file_of_a_running_one_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("model");
+        replace_with(&path, |file| {
+            replace(&path, b"quick").unwrap();
+            file.write_all(b"slow")
+        })
+        .unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"slow");
     }
 }
