@@ -4,10 +4,13 @@
 //! named after its first output. An operand may be a literal: `2` and `[1,2]` are integers, `2.`
 //! and `[1.,2]` are floats, and `[1.,2,3,4]@2x2` has a shape.
 
-use perceptra::prelude::*;
+use perceptra::{Float, prelude::*};
+
+use crate::support::values;
 
 pub const FLOAT: i64 = 1;
 pub const INT64: i64 = 7;
+pub const DOUBLE: i64 = 11;
 /// A dimension of any size.
 pub const N: i64 = -1;
 
@@ -38,7 +41,7 @@ pub fn raw(values: &[f32]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
-fn tensor(name: &str, data_type: i64, dims: &[i64], data: Vec<u8>) -> Vec<u8> {
+pub fn tensor(name: &str, data_type: i64, dims: &[i64], data: Vec<u8>) -> Vec<u8> {
     let dims = dims.iter().flat_map(|&dim| int(1, dim)).collect();
     [dims, int(2, data_type), bytes(8, name), data].concat()
 }
@@ -172,15 +175,25 @@ impl Graph {
         Network::<f32>::from_onnx(&self.bytes()).unwrap_err()
     }
 
-    /// Checks one sample, to the precision of the graph's constants.
+    /// Checks one sample in both precisions, and returns the network in `f64`.
     #[track_caller]
     pub fn gives(&self, sample: &[f64], expected: &[f64]) -> Network<f64> {
-        let network = self.network();
-        let found = network.forward(sample).unwrap();
-        let close = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-6 * b.abs().max(1.0);
+        self.gives_in::<f32>(sample, expected, 1e-5);
+        // The graph's constants are `f32`, which bounds the precision in `f64`.
+        self.gives_in(sample, expected, 1e-6)
+    }
+
+    #[track_caller]
+    fn gives_in<T: Float>(&self, sample: &[f64], expected: &[f64], tolerance: f64) -> Network<T> {
+        let network = Network::<T>::from_onnx(&self.bytes()).unwrap();
+        let found = network.forward(&values::<T>(sample)[..]).unwrap();
+        let close = |(&a, b): (&T, &f64)| {
+            (nalgebra::convert_unchecked::<T, f64>(a) - b).abs() <= tolerance * b.abs().max(1.0)
+        };
         assert!(
             found.len() == expected.len() && found.iter().zip(expected).all(close),
-            "found {found:?}, expected {expected:?} from {network}"
+            "found {found:?}, expected {expected:?} in {} from {network}",
+            std::any::type_name::<T>()
         );
         network
     }

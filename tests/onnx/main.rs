@@ -10,6 +10,7 @@ mod damage;
 mod export;
 mod formulas;
 mod graph;
+mod large_means;
 mod operators;
 mod refusals;
 mod storage;

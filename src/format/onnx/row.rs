@@ -66,6 +66,10 @@ impl From<f64> for Row {
     }
 }
 
+/// A shift beyond this is large. Where it cancels against a product, as a mean that was folded into
+/// a bias does, the result is off by about as many roundings.
+pub const LARGE_SHIFT: f64 = 64.0;
+
 /// `scale * x + shift`. It is kept in `f64`, so that composing several loses nothing in `f32`.
 #[derive(Clone)]
 pub struct Affine {
@@ -87,6 +91,31 @@ impl Affine {
     pub fn then(&self, next: &Self) -> Self {
         let scaled = |row: &Row| row.zip(&next.scale, |a, b| a * b);
         Self::new(scaled(&self.scale), scaled(&self.shift).zip(&next.shift, |a, b| a + b))
+    }
+
+    pub fn has_large_shift(&self) -> bool {
+        self.shift.held().iter().any(|shift| shift.abs() > LARGE_SHIFT)
+    }
+
+    /// Whether [`then`](Self::then) would lose digits, which applying the two in turn does not.
+    pub fn must_precede(&self, next: &Self) -> bool {
+        !next.is_identity() && self.then(&Self::new(next.scale.clone(), 0.0)).has_large_shift()
+    }
+
+    /// Whether this only subtracts a mean that `f32` holds exactly.
+    pub fn only_centres(&self) -> bool {
+        self.scale.is(1.0)
+            && self.shift.held().iter().all(|&shift| shift == f64::from(shift as f32))
+    }
+
+    /// The same in two steps, of which the first [only centres](Self::only_centres).
+    pub fn centred(&self) -> [Self; 2] {
+        let offset = self.shift.zip(&self.scale, |shift, scale| {
+            let offset = (shift / scale) as f32;
+            if offset.is_finite() { offset.into() } else { 0.0 }
+        });
+        let rest = self.shift.zip(&offset.zip(&self.scale, |a, b| a * b), |a, b| a - b);
+        [Self::new(1.0, offset), Self::new(self.scale.clone(), rest)]
     }
 
     pub fn select(&self, indices: &[usize]) -> Self {

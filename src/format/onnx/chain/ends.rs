@@ -7,6 +7,7 @@ use std::{vec, vec::Vec};
 
 use crate::error::Result;
 use crate::float::Float;
+use crate::format::onnx::row::{Affine, LARGE_SHIFT, Row};
 use crate::format::onnx::term::Op;
 use crate::network::Scaling;
 
@@ -46,6 +47,11 @@ impl Map {
         }
     }
 
+    /// The `x` that gives 0.
+    fn mean(self) -> f64 {
+        0.0 - self.shift / self.scale
+    }
+
     /// The limits on `x`, since an input is clipped before it is scaled.
     fn outer_limits(self) -> [f64; 2] {
         self.limits.map(|limit| (limit - self.shift) / self.scale)
@@ -58,8 +64,10 @@ impl Map {
             .into_iter()
             .filter(|limit| limit.is_finite())
             .fold(0.0, |size, limit| limit.abs().max(size));
-        let allowed = LIMIT_ROUNDINGS * T::PRECISION * if size > 0.0 { size } else { 1.0 };
         self.limits.into_iter().zip(self.outer_limits()).all(|(limit, outer)| {
+            // A narrow range asks for more digits, but a distant limit excuses no error in a near one.
+            let unit = limit.abs().max(if size > 0.0 { size.min(1.0) } else { 1.0 });
+            let allowed = LIMIT_ROUNDINGS * T::PRECISION * unit;
             limit.is_infinite()
                 || (T::of(outer).as_double().mul_add(self.scale, self.shift) - limit).abs()
                     <= allowed
@@ -99,8 +107,23 @@ impl End {
     }
 
     pub fn input_scaling<T: Float>(&self) -> Result<Option<Scaling<T>>> {
-        self.scaling(|map| {
-            (0.0 - map.shift / map.scale, map.scale.recip(), ordered(map.outer_limits()))
+        self.scaling(|map| (map.mean(), map.scale.recip(), ordered(map.outer_limits())))
+    }
+
+    /// The shift that the input scaling lacks, where `T` has to round a large mean.
+    pub fn input_remainder<T: Float>(&self) -> Affine {
+        let remainder = |map: &Map| {
+            let lost = (T::of(map.mean()).as_double() - map.mean()) * map.scale;
+            if map.shift.abs() > LARGE_SHIFT && lost.abs() > T::PRECISION { lost } else { 0.0 }
+        };
+        Affine::new(1.0, Row::new(self.0.iter().map(remainder).collect()))
+    }
+
+    /// Whether an output scaling that goes on with `next` would be a difference of large values.
+    pub fn must_precede(&self, next: &Affine) -> bool {
+        self.0.iter().enumerate().any(|(index, Map { shift, limits: [low, high], .. })| {
+            let (scale, least) = (next.scale.at(index), low.max(0.0).min(*high));
+            (shift * scale).abs() > LARGE_SHIFT * (least * scale).abs().max(1.0)
         })
     }
 

@@ -12,6 +12,7 @@ use crate::activation::AnyActivation;
 use crate::error::Result;
 use crate::float::Float;
 use crate::format::onnx::limits::Budget;
+use crate::format::onnx::node::Origin;
 use crate::format::onnx::row::{Affine, Row};
 use crate::format::onnx::term::{Dense, Op};
 use crate::kernel::function::Function;
@@ -84,6 +85,11 @@ impl<'a> Steps<'a, '_> {
             self.budget.spend(self.width)?;
             end = longer;
         }
+        let remainder = end.input_remainder::<T>();
+        if !remainder.is_identity() {
+            let (op, origin) = (Op::Affine(remainder), Origin::default());
+            self.queue.push_front(Step { op, width: self.width, origin });
+        }
         match columns {
             Some(columns) => end.scattered(columns, inputs).input_scaling(),
             None => end.input_scaling(),
@@ -102,26 +108,66 @@ impl<'a> Steps<'a, '_> {
             None => 0,
         };
         let mut end = None;
-        for step in self.queue.split_off(start) {
+        for step in self.queue.split_off(self.past_large_means(start)?) {
             self.budget.spend(step.width)?;
             end = Some(end.unwrap_or_else(|| End::new(step.width)).then(&step.op));
         }
         end.map_or(Ok(None), |end| end.output_scaling())
     }
 
-    /// Takes at least one step, unless there is none.
-    fn layer<T: Float>(&mut self, columns: Option<(Vec<usize>, usize)>) -> Result<Layer<T>> {
-        let (waiting, width) = (self.queue.len(), self.width);
-        let feed = Feed { columns, before: self.affine() };
-        let dense = self.take(|op| match op {
+    /// The first step from `start` on that needs no layer. An output scaling multiplies before it
+    /// adds, so a large mean has to be subtracted by a bias.
+    fn past_large_means(&self, mut start: usize) -> Result<usize> {
+        let after_softmax = start > 0 && matches!(self.queue[start - 1].op, Op::Softmax { .. });
+        let Some(width) = self.queue.get(start).filter(|_| !after_softmax).map(|step| step.width)
+        else {
+            return Ok(start);
+        };
+        self.budget.spend(width)?;
+        let (mut end, mut past_affine) = (End::new(width), start);
+        for (index, Step { op, .. }) in self.queue.iter().enumerate().skip(start) {
+            self.budget.spend(width)?;
+            if let Op::Affine(affine) = op {
+                if end.must_precede(affine) {
+                    (start, end) = (past_affine, End::new(width));
+                }
+                past_affine = index + 1;
+            }
+            end = end.then(op);
+        }
+        Ok(start)
+    }
+
+    /// The next weights, and the scaling that is folded into their inputs. A large mean is not
+    /// folded: it ends a layer as its bias.
+    fn dense(&mut self) -> (Affine, Dense<'a>) {
+        let (width, before) = (self.width, self.affine());
+        let weights = self.take(|op| match op {
+            _ if before.has_large_shift() => None,
             Op::Dense(dense) => Some(dense.clone()),
             Op::Select(indices) => {
                 Some(Dense { kept: Some(indices.clone()), ..Dense::identity(width) })
             }
             _ => None,
         });
-        let mut dense = dense.unwrap_or_else(|| Dense::identity(width));
-        dense.after = dense.after.then(&self.affine());
+        let (before, mut dense) = match weights {
+            Some(dense) => (before, dense),
+            None => (Affine::IDENTITY, Dense { after: before, ..Dense::identity(width) }),
+        };
+        while let Some(after) = self.take(|op| match op {
+            Op::Affine(next) if !dense.after.must_precede(next) => Some(dense.after.then(next)),
+            _ => None,
+        }) {
+            dense.after = after;
+        }
+        (before, dense)
+    }
+
+    /// Takes at least one step, unless there is none.
+    fn layer<T: Float>(&mut self, columns: Option<(Vec<usize>, usize)>) -> Result<Layer<T>> {
+        let waiting = self.queue.len();
+        let (before, dense) = self.dense();
+        let feed = Feed { columns, before };
         let origin = self.queue.front().map(|step| step.origin).unwrap_or_default();
         let epsilon =
             self.take(|op| if let Op::Norm { epsilon } = op { Some(*epsilon) } else { None });

@@ -52,7 +52,12 @@ fn line_up<'a>(terms: &[Term<'a>], mut last: usize, budget: &Budget) -> Result<V
                 Some(ops) => ops,
                 None => formula::recognise(&region, budget)?.ok_or_else(|| origin.branch())?,
             };
-            steps.extend(ops.into_iter().rev().map(step));
+            // A region's scalings come multiplied out, so a large mean is taken out again.
+            let ops = ops.into_iter().flat_map(|op| match op {
+                Op::Affine(it) if it.has_large_shift() => it.centred().map(Op::Affine).into(),
+                _ => vec![op],
+            });
+            steps.extend(ops.rev().map(step));
             last = region.start;
         }
     }

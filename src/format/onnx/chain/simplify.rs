@@ -9,7 +9,7 @@ use crate::format::onnx::row::{Affine, Clip, Row};
 use crate::format::onnx::term::{Dense, Op, Piece, compose};
 use crate::kernel::function::Function;
 
-/// Every rewrite shortens the chain or moves a selection towards the input, so this ends.
+/// Every rewrite shortens the chain, or moves a selection or a mean towards the input, so this ends.
 pub(super) fn simplify<'a>(mut waiting: Vec<Step<'a>>, budget: &Budget) -> Result<Vec<Step<'a>>> {
     let mut done: Vec<Step<'a>> = Vec::with_capacity(waiting.len());
     waiting.reverse();
@@ -69,6 +69,10 @@ fn rewrite<'a>(
                 && it.scale.uniform().is_some() =>
         {
             None
+        }
+        (Some(Op::Affine(first)), Op::Affine(second)) if first.must_precede(second) => {
+            let centred = || first.then(second).centred().map(Op::Affine).into();
+            (!first.only_centres()).then(|| (1, centred()))
         }
         (Some(Op::Affine(first)), Op::Affine(second)) => merged(Op::Affine(first.then(second))),
         (Some(Op::Clip(first)), Op::Clip(second)) => merged(Op::Clip(first.then(second))),

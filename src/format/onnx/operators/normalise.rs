@@ -64,8 +64,8 @@ pub fn batch<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
     };
     let epsilon = node.float("epsilon", 1e-5)?;
     let scale = row(1)?.zip(&row(4)?, |gain, variance| gain / (variance + epsilon).sqrt());
-    let shift = row(2)?.zip(&row(3)?.zip(&scale, |mean, scale| mean * scale), |a, b| a - b);
-    node.apply(x, [affine(node, scale, shift)?])
+    let centre = affine(node, 1.0, row(3)?.map(|mean| -mean))?;
+    node.apply(x, [centre, affine(node, scale, row(2)?)?])
 }
 
 /// scikit-learn's `(x - offset) * scale`, whose result is `f32` whatever it is given.
