@@ -21,6 +21,26 @@ fn gemm_honours_every_attribute() {
 }
 
 #[test]
+fn gemm_takes_any_rank_from_opset_29() {
+    for (dims, attributes) in [
+        (&[2][..], ""),
+        (&[2], "transA=1"),
+        (&[N, 1, 2], ""),
+        (&[1, 1, N, 2], ""),
+        (&[N, 2, 1], "transA=1"),
+        (&[1, 2, N], "transA=1"),
+    ] {
+        let gemm = graph(dims, &format!("y = Gemm x {W} [10.,20] {attributes}"));
+        gemm.clone().opset(29).gives(&[1.0, 2.0], &[17.0, 30.0]);
+        assert!(gemm.opset(28).error().to_string().contains("do not fit"));
+    }
+    let gemm = |dims, rest| graph(dims, &format!("y = Gemm x {W} {rest}")).opset(29);
+    gemm(&[N, 2], "[inf,NaN] beta=0.").gives(&[1.0, 2.0], &[7.0, 10.0]);
+    assert!(gemm(&[N, 3, 2], "").error().to_string().contains("not dense"));
+    assert!(gemm(&[], "").error().to_string().contains("do not fit"));
+}
+
+#[test]
 fn weights_may_be_on_the_left_or_computed() {
     for (dims, nodes, expected) in [
         (&[2, N][..], "y = Gemm W x [10.,20]@2x1", [15.0, 31.0]),

@@ -51,6 +51,28 @@ fn a_refusal_names_the_node_its_operator_and_the_cause() {
 }
 
 #[test]
+fn casts_that_only_round_are_refused() {
+    for (input, nodes) in [
+        (DOUBLE, "s = Cast x to=1; y = Cast s to=11"),
+        (DOUBLE, "s = CastLike x 1.; r = Flatten s; y = CastLike r x"),
+        (DOUBLE, "s = Cast x to=1; g = Gather s [1,0] axis=1; y = Cast g to=11"),
+        (DOUBLE, "s = Cast x to=1; c = Concat s s axis=1; y = Cast c to=11"),
+        (FLOAT, "h = Cast x to=10; g = Gather h [1] axis=1; y = Cast g to=1"),
+        (INT64, "s = Cast x to=1; y = Cast s to=11"),
+    ] {
+        let message = typed_graph(input, &[N, 2], nodes).error().to_string();
+        assert!(message.starts_with(r#"node "y""#) && message.contains("rounds"), "{message}");
+    }
+    for (input, nodes) in [
+        (FLOAT, "d = Cast x to=11; s = Cast d to=1; e = Cast s to=11; y = Neg e"),
+        (DOUBLE, "s = Cast x to=1; h = Cast s to=10; y = Neg h"),
+        (DOUBLE, "s = Cast x to=1; m = Mul s -1.; y = Cast m to=11"),
+    ] {
+        typed_graph(input, &[N, 2], nodes).gives(&[1.0, 2.0], &[-1.0, -2.0]);
+    }
+}
+
+#[test]
 fn weights_that_slide_over_a_sample_are_refused() {
     for (nodes, cause) in [
         ("y = MatMul x [1.,2]@2x1", "not dense"),

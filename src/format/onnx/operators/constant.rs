@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::format::onnx::file::proto::attribute_type;
 use crate::format::onnx::node::Node;
 use crate::format::onnx::row::Affine;
-use crate::format::onnx::term::{Op, Term};
+use crate::format::onnx::term::{Op, Piece, Term};
 use crate::format::onnx::value::{Kind, Shape, Value};
 use crate::format::tensor::Precision;
 
@@ -88,15 +88,28 @@ pub fn cast<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
                 |value| node.constant(Shape::new(Vec::new(), None)?, kind, iter::once(value));
             super::arithmetic::either(node, x, &scalar(1.0)?, &scalar(0.0)?)
         }
-        // A cast to half precision sets the precision of the arithmetic that follows, which is the
+        // A narrowing cast sets the precision of the arithmetic that follows, which is the
         // network's here. If no arithmetic follows, the rounding was its whole purpose.
-        Some(term) if is_cast_to_half(&node.context.terms.borrow()[term]) => {
+        Some(term) if kind.size() >= x.kind.size() && is_only_rounded(node, term)? => {
             Err(node.unsupported("ends a pair of casts that rounds a sample's values"))
         }
         Some(_) => node.apply(&Value { kind, ..x.clone() }, [Op::Affine(Affine::IDENTITY)]),
     }
 }
 
-fn is_cast_to_half(term: &Term<'_>) -> bool {
-    term.kind.size() == 2 && term.origin.operator().starts_with("Cast")
+/// Whether casts have rounded the values of `term` since they were last computed with.
+fn is_only_rounded(node: &Node<'_, '_>, term: usize) -> Result<bool> {
+    let terms = node.context.terms.borrow();
+    let (kind, mut waiting) = (terms[term].kind, vec![term]);
+    while let Some(term) = waiting.pop() {
+        let Term { op, operands, origin, kind: earlier, .. } = &terms[term];
+        node.budget().spend(operands.len())?;
+        match op {
+            Op::Select(_) | Op::Piece(Piece::Concat) => waiting.extend(operands),
+            Op::Affine(_) if origin.operator().starts_with("Cast") => waiting.extend(operands),
+            _ if *earlier != kind && earlier.size() >= kind.size() => return Ok(true),
+            _ => {}
+        }
+    }
+    Ok(false)
 }

@@ -15,17 +15,19 @@ const NOT_DENSE: &str = "applies its weights at several places in a sample, so i
 /// `alpha * A' B' + beta * C`.
 pub fn gemm<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
     let (a, b) = (node.input(0)?, node.input(1)?);
-    if (a.shape.rank(), b.shape.rank()) != (2, 2) {
+    let rank = a.shape.rank();
+    if b.shape.rank() != 2 || rank == 0 || (rank != 2 && node.opset() < 29) {
         return Err(node.misfit());
     }
     if node.opset() < 7 {
         node.ignore(&["broadcast"]);
     }
     let (alpha, beta) = (node.float("alpha", 1.0)?, node.float("beta", 1.0)?);
-    let summed =
-        [usize::from(!node.flag("transA", false)?), usize::from(node.flag("transB", false)?)];
+    // `transA` swaps the last two axes, if there are two.
+    let from_end = if node.flag("transA", false)? { 2 } else { 1 };
+    let summed = [rank.saturating_sub(from_end), usize::from(node.flag("transB", false)?)];
     let y = product(node, [a, b], summed, alpha)?;
-    match node.optional(2) {
+    match node.optional(2).filter(|_| beta != 0.0) {
         None => Ok(y),
         Some(c) if c.term().is_some() => {
             combine(node, "Add", &y, &node.apply(c, [affine(node, beta, 0.0)?])?)
