@@ -12,5 +12,6 @@ mod formulas;
 mod graph;
 mod large_means;
 mod operators;
+mod outputs;
 mod refusals;
 mod storage;

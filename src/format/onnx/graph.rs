@@ -1,4 +1,4 @@
-//! Which tensor is wanted, and which others it needs.
+//! Where each tensor comes from, and which others it needs.
 
 use std::collections::BTreeMap;
 use std::{format, string::String, vec, vec::Vec};
@@ -7,7 +7,6 @@ use super::file::proto::{NodeProto, ValueInfoProto};
 use super::file::{Initializer, ML_DOMAIN, Model, malformed};
 use super::limits;
 use super::node::Origin;
-use super::value::Kind;
 use crate::error::{OnnxError, Result, check_size};
 
 /// Where a tensor comes from.
@@ -50,57 +49,20 @@ impl<'a> Graph<'a> {
         self.model.outputs.iter().map(|output| output.name.clone()).collect()
     }
 
-    fn producer(&self, name: &str) -> Result<Producer<'a>> {
+    pub fn producer(&self, name: &str) -> Result<Producer<'a>> {
         let missing =
             || OnnxError::NoSuchTensor { name: name.into(), outputs: self.output_names() };
         Ok(self.producers.get(name).copied().ok_or_else(missing)?)
     }
 
-    /// The tensor to import. A `ZipMap` only puts names to its input's columns.
-    pub fn wanted(&self, name: Option<&'a str>) -> Result<&'a str> {
-        let name = match name {
-            Some(name) => name,
-            None => self.default_output()?,
-        };
+    /// The tensor to import for `name`. A `ZipMap` only puts names to its input's columns.
+    pub fn unzipped(&self, name: &'a str) -> &'a str {
         let zipped =
             self.node(name).filter(|node| node.op_type == "ZipMap" && node.domain == ML_DOMAIN);
-        Ok(zipped.and_then(|node| node.input.first()).map_or(name, String::as_str))
+        zipped.and_then(|node| node.input.first()).map_or(name, String::as_str)
     }
 
-    /// The first output, unless that is a label: then the probabilities or scores behind it.
-    fn default_output(&self) -> Result<&'a str> {
-        let outputs = &self.model.outputs;
-        let first = outputs.first().ok_or_else(|| malformed("the graph has no outputs"))?;
-        let scores = self.scores_behind(&first.name);
-        let kind = first.tensor_type().and_then(|tensor| Kind::of(tensor.elem_type));
-        if scores.is_none() && kind.is_none_or(Kind::is_float) {
-            return Ok(&first.name);
-        }
-        let probabilities = outputs[1..].iter().map(|output| output.name.as_str()).find(|name| {
-            let operator = self.node(name).map_or("", |node| &node.op_type);
-            matches!(operator, "ZipMap" | "Softmax") || name.contains("probabilit")
-        });
-        Ok(probabilities.or(scores).unwrap_or(&first.name))
-    }
-
-    /// The input of the `ArgMax` that chooses `label`.
-    fn scores_behind(&self, mut label: &'a str) -> Option<&'a str> {
-        // The bound ends a cycle.
-        for _ in &self.model.nodes {
-            let node = self.node(label)?;
-            label = match node.op_type.as_str() {
-                "ArgMax" => return node.input.first().map(String::as_str),
-                "ArrayFeatureExtractor" | "Gather" => node.input.get(1)?,
-                "Concat" if node.input.len() == 1 => &node.input[0],
-                "Cast" | "Flatten" | "Identity" | "LabelEncoder" | "Reshape" | "Squeeze"
-                | "Unsqueeze" => node.input.first()?,
-                _ => return None,
-            };
-        }
-        None
-    }
-
-    fn node(&self, output: &str) -> Option<&'a NodeProto> {
+    pub fn node(&self, output: &str) -> Option<&'a NodeProto> {
         match self.producers.get(output)? {
             Producer::Node(index, _) => Some(&self.model.nodes[*index]),
             _ => None,

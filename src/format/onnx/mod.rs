@@ -2,9 +2,10 @@
 //!
 //! The [manual](crate::manual::onnx) lists what is understood.
 
-// An import goes down this list. `file` finds the nodes and tensors in the bytes. `graph` picks
-// those that the wanted output needs. `walk` runs `operators` over them, which folds constants and
-// records what happens to a sample as `term`s. `chain` lines the terms up and makes layers of them.
+// An import goes down this list. `file` finds the nodes and tensors in the bytes. `output` chooses
+// the default output, and `graph` picks what the wanted one needs. `walk` runs `operators` over
+// that, which folds constants and records what happens to a sample as `term`s. `chain` lines the
+// terms up and makes layers of them.
 mod chain;
 mod export;
 mod file;
@@ -12,6 +13,7 @@ mod graph;
 mod limits;
 mod node;
 mod operators;
+mod output;
 mod row;
 mod term;
 mod value;
@@ -46,7 +48,8 @@ pub struct OnnxOptions {
 }
 
 impl OnnxOptions {
-    /// Asks for a classifier's probabilities, and otherwise for the graph's first output.
+    /// Asks for the first output that depends on an input and draws no random numbers or, if that
+    /// is a label, for its probabilities or scores.
     pub fn new() -> Self {
         Self::default()
     }
@@ -64,7 +67,7 @@ impl OnnxOptions {
     /// As for [`Network::load_onnx`], or the graph has no tensor of the chosen name.
     pub fn load<T: Float>(&self, path: impl AsRef<Path>) -> Result<Network<T>> {
         let path = path.as_ref();
-        walk::import(&Model::read(Source::open(path)?, path.parent())?, self.output.as_deref())
+        walk::import(&Model::read(Source::open(path)?, Some(path))?, self.output.as_deref())
     }
 
     /// Imports a model from memory.

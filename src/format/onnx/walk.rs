@@ -11,7 +11,7 @@ use super::limits::Budget;
 use super::node::{Context, Node, Origin};
 use super::term::{Op, Term};
 use super::value::{Content, Kind, OPEN_BATCH, Shape, Value};
-use super::{chain, operators};
+use super::{chain, operators, output};
 use crate::error::{Error, OnnxError, Result};
 use crate::float::Float;
 use crate::network::Network;
@@ -19,9 +19,9 @@ use crate::network::Network;
 type Needed<'a> = [(&'a str, Producer<'a>)];
 type Values<'a> = BTreeMap<&'a str, Value<'a>>;
 
-pub fn import<'a, T: Float>(model: &'a Model<'a>, output: Option<&'a str>) -> Result<Network<T>> {
+pub fn import<'a, T: Float>(model: &'a Model<'a>, name: Option<&'a str>) -> Result<Network<T>> {
     let graph = Graph::new(model)?;
-    let wanted = graph.wanted(output)?;
+    let wanted = graph.unzipped(name.map_or_else(|| output::default(model, &graph), Ok)?);
     let needed = graph.needed_for(wanted)?;
     let (mut inputs, mut values) = (Vec::new(), Values::new());
     for &(name, producer) in &needed {

@@ -1,0 +1,172 @@
+//! Which of a graph's outputs is meant when the caller names none.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::{string::String, vec::Vec};
+
+use super::file::proto::{NodeProto, ValueInfoProto, attribute_type};
+use super::file::{Model, malformed};
+use super::graph::{Graph, Producer};
+use super::value::Kind;
+use crate::error::Result;
+
+type Tensors<'a> = BTreeSet<&'a str>;
+
+/// The first output that depends on an input and draws no random numbers. If that is a label, the
+/// probabilities or scores behind it.
+pub fn default<'a>(model: &'a Model<'a>, graph: &Graph<'a>) -> Result<&'a str> {
+    let first = model.outputs.first().ok_or_else(|| malformed("the graph has no outputs"))?;
+    if model.outputs.len() == 1 && model.nodes.iter().all(|node| node.op_type != "ArgMax") {
+        return Ok(&first.name);
+    }
+    let flow = Flow::new(model, graph);
+    let random = flow.downstream(flow.results_of(is_random), |_, _| true);
+    let varying = || model.outputs.iter().filter(|output| flow.varying.contains(&*output.name));
+    // Where no output will do, the import says what is wrong with the likeliest.
+    let output = varying().find(|output| !random.contains(&*output.name));
+    let output = output.or_else(|| varying().next()).unwrap_or(first);
+    let behind = flow.decision(output).and_then(|decision| {
+        let scores = decision.input.iter().find(|input| flow.varying.contains(input.as_str()))?;
+        flow.probabilities(scores).or((decision.op_type == "ArgMax").then_some(scores))
+    });
+    Ok(behind.unwrap_or(&output.name))
+}
+
+/// The ways that values take through a graph.
+struct Flow<'g, 'a> {
+    model: &'a Model<'a>,
+    graph: &'g Graph<'a>,
+    /// For each tensor, the index of each node that reads it, and its place among that node's inputs.
+    readers: BTreeMap<&'a str, Vec<(usize, usize)>>,
+    /// The tensors that may depend on the values of an input.
+    varying: Tensors<'a>,
+}
+
+impl<'g, 'a> Flow<'g, 'a> {
+    fn new(model: &'a Model<'a>, graph: &'g Graph<'a>) -> Self {
+        let mut readers = BTreeMap::<_, Vec<_>>::new();
+        for (index, node) in model.nodes.iter().enumerate() {
+            for (place, input) in node.input.iter().enumerate() {
+                readers.entry(input.as_str()).or_default().push((index, place));
+            }
+        }
+        readers.remove("");
+        let flow = Self { model, graph, readers, varying: Tensors::new() };
+        // A missing tensor counts as an input, so that a damaged output is refused, not passed over.
+        let inputs = (flow.readers.keys().copied().chain(flow.outputs()))
+            .filter(|name| matches!(graph.producer(name), Ok(Producer::Input(_)) | Err(_)));
+        let varying = flow.downstream(inputs.chain(flow.results_of(has_subgraph)), reads_values);
+        Self { varying, ..flow }
+    }
+
+    fn outputs(&self) -> impl Iterator<Item = &'a str> {
+        self.model.outputs.iter().map(|output| output.name.as_str())
+    }
+
+    fn results_of(&self, wanted: impl Fn(&NodeProto) -> bool) -> impl Iterator<Item = &'a str> {
+        let nodes = self.model.nodes.iter().filter(move |node| wanted(node));
+        nodes.flat_map(|node| &node.output).map(String::as_str)
+    }
+
+    /// `sources`, and all that is computed from them by the nodes and inputs that `passes` accepts.
+    fn downstream(
+        &self,
+        sources: impl IntoIterator<Item = &'a str>,
+        passes: impl Fn(&NodeProto, usize) -> bool,
+    ) -> Tensors<'a> {
+        let mut waiting = Vec::from_iter(sources);
+        let (mut reached, mut visited) = (Tensors::new(), BTreeSet::new());
+        while let Some(name) = waiting.pop() {
+            let readers = reached.insert(name).then(|| self.readers.get(name)).flatten();
+            for &(index, place) in readers.into_iter().flatten() {
+                let node = &self.model.nodes[index];
+                if passes(node, place) && visited.insert(index) {
+                    waiting.extend(node.output.iter().map(String::as_str));
+                }
+            }
+        }
+        reached
+    }
+
+    /// The node that computes `name`, and those before it for as long as each has one varying input.
+    fn upstream(&self, name: &str) -> impl Iterator<Item = &'a NodeProto> {
+        let before = |node: &&'a NodeProto| {
+            let mut varying = node.input.iter().filter(|input| self.varying.contains(&***input));
+            self.graph.node(varying.next().filter(|_| varying.next().is_none())?)
+        };
+        // The bound ends a cycle.
+        core::iter::successors(self.graph.node(name), before).take(self.model.nodes.len())
+    }
+
+    /// The node that turns scores into `output`, if that is a label.
+    fn decision(&self, output: &ValueInfoProto) -> Option<&'a NodeProto> {
+        let kind = output.tensor_type().and_then(|tensor| Kind::of(tensor.elem_type));
+        let is_float = kind.is_none_or(Kind::is_float);
+        let renames = |node: &&NodeProto| match node.op_type.as_str() {
+            "ArrayFeatureExtractor" | "Concat" | "Gather" | "LabelEncoder" => true,
+            "Add" | "Where" => !is_float,
+            _ => keeps_values(node),
+        };
+        self.upstream(&output.name).find(|node| !renames(node)).filter(|node| {
+            match node.op_type.as_str() {
+                "ArgMax" => true,
+                "ArgMin" | "Greater" | "GreaterOrEqual" | "Round" | "TopK" => !is_float,
+                _ => false,
+            }
+        })
+    }
+
+    /// The output that holds a probability for each of `scores`.
+    fn probabilities(&self, scores: &'a str) -> Option<&'a str> {
+        let first = self.upstream(scores).take_while(|node| keeps_order(node)).last();
+        let logits = first.and_then(|node| node.input.first()).map_or(scores, String::as_str);
+        // A softmax may have a temperature, or be spelled out with a maximum and a sum of its own.
+        let derived = self.downstream([logits], |_, _| true);
+        let head =
+            self.downstream([logits], |node, place| match (&*node.op_type, &node.input[..]) {
+                _ if place > 0 => false,
+                ("Div", [_, other]) if !self.varying.contains(&**other) => true,
+                ("Div" | "Sub", [_, other]) => derived.contains(&**other),
+                _ => keeps_order(node),
+            });
+        let operand = |node: &NodeProto| Some(&*self.graph.node(node.input.first()?)?.op_type);
+        let is_softmax = |node: &NodeProto| {
+            matches!(
+                (&*node.op_type, operand(node)),
+                ("Softmax", _) | ("Exp", Some("LogSoftmax")) | ("Div", Some("Exp" | "Sigmoid"))
+            )
+        };
+        let output_of = |operator: &dyn Fn(&NodeProto) -> bool| {
+            let results = self.results_of(operator).filter(|name| head.contains(name));
+            let copies = self.downstream(results, |node, place| place == 0 && keeps_values(node));
+            self.outputs().find(|name| copies.contains(name))
+        };
+        output_of(&is_softmax).or_else(|| output_of(&|node| node.op_type == "Sigmoid"))
+    }
+}
+
+fn is_random(node: &NodeProto) -> bool {
+    node.op_type.starts_with("Random") || matches!(&*node.op_type, "Bernoulli" | "Multinomial")
+}
+
+/// A subgraph can read any tensor without naming it among its node's inputs.
+fn has_subgraph(node: &NodeProto) -> bool {
+    node.attribute.iter().any(|attribute| attribute.r#type == attribute_type::GRAPH)
+}
+
+/// Whether the input at `place` gives more than its shape or its type.
+fn reads_values(node: &NodeProto, place: usize) -> bool {
+    !matches!((&*node.op_type, place), ("EyeLike" | "Shape" | "Size", _) | ("CastLike", 1))
+}
+
+fn keeps_values(node: &NodeProto) -> bool {
+    matches!(
+        &*node.op_type,
+        "Cast" | "Flatten" | "Identity" | "Reshape" | "Squeeze" | "Unsqueeze" | "ZipMap"
+    )
+}
+
+/// Whether the highest score stays the highest.
+fn keeps_order(node: &NodeProto) -> bool {
+    keeps_values(node)
+        || matches!(&*node.op_type, "Exp" | "Log" | "LogSoftmax" | "Sigmoid" | "Softmax")
+}
