@@ -1,4 +1,4 @@
-//! What can be wrong with a safetensors file.
+//! What can be wrong with a model's file.
 
 use alloc::{string::String, vec::Vec};
 
@@ -12,6 +12,10 @@ pub enum FileError {
         "the file should have {expected} bytes, but has {found}: it is cut off, damaged, or not in the safetensors format"
     )]
     Length { expected: u64, found: u64 },
+
+    /// The file has a format that this loader does not read.
+    #[error("the file is {}", found.name_and_remedy())]
+    OtherFormat { found: FileFormat },
 
     /// The header cannot be read, or says something impossible.
     #[error("the file's header is not valid: {reason}")]
@@ -80,4 +84,72 @@ pub enum FileError {
     /// A `state_dict` needs one activation for each layer.
     #[error("the file has {} layers {layers:?}, but {activations} activations were given", layers.len())]
     ActivationCount { layers: Vec<String>, activations: usize },
+}
+
+/// The format of a file that a loader has refused, as told by its first bytes.
+///
+/// ```
+/// use perceptra::format::{FileError, FileFormat};
+/// use perceptra::prelude::*;
+///
+/// let error = Network::<f32>::from_bytes(b"\x89HDF\r\n\x1a\n").unwrap_err();
+/// assert!(matches!(error, Error::File(FileError::OtherFormat { found: FileFormat::Hdf5 })));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FileFormat {
+    /// The crate's own file.
+    Perceptra,
+    /// Safetensors, which may be the crate's own file or a `state_dict`.
+    Safetensors,
+    /// An ONNX model.
+    Onnx,
+    /// `.pt` or `.pth`, from `torch.save` or TorchScript.
+    PyTorch,
+    /// `.keras`.
+    Keras,
+    /// `.h5`, Keras's older format.
+    Hdf5,
+    /// `.tflite`.
+    TensorFlowLite,
+    /// `.npy` or `.npz`.
+    NumPy,
+    /// A Python pickle, as from `joblib`.
+    Pickle,
+    /// Any other zip archive.
+    Zip,
+    /// The few lines that stand for a large file in a Git repository.
+    GitLfsPointer,
+}
+
+impl FileFormat {
+    fn name_and_remedy(self) -> &'static str {
+        match self {
+            Self::Perceptra => "perceptra's own: load it with `Network::load`",
+            Self::Safetensors => {
+                "safetensors: load it with `Network::load` or, if it is from PyTorch, with `StateDict`"
+            }
+            Self::Onnx => "an ONNX model: load it with `Network::load_onnx` (feature `onnx`)",
+            Self::PyTorch => {
+                "PyTorch's own format (.pt, .pth): convert the model with `torch.onnx.export`, or its state_dict with `safetensors.torch.save_file`"
+            }
+            Self::Keras => {
+                "a Keras model (.keras): convert it to ONNX with `model.export(path, format=\"onnx\")`"
+            }
+            Self::Hdf5 => {
+                "HDF5 (.h5): load it in Keras, and convert it to ONNX with `model.export(path, format=\"onnx\")`"
+            }
+            Self::TensorFlowLite => "a TensorFlow Lite model: convert it to ONNX with `tf2onnx`",
+            Self::NumPy => {
+                "NumPy's format (.npy, .npz): save the arrays under PyTorch's names with `safetensors.numpy.save_file`, and load them with `StateDict`"
+            }
+            Self::Pickle => {
+                "a Python pickle: convert the model to ONNX, with `skl2onnx` for scikit-learn or `torch.onnx.export` for PyTorch"
+            }
+            Self::Zip => {
+                "a zip archive: unpack it or, if PyTorch, Keras or NumPy wrote it, convert it there to ONNX or safetensors"
+            }
+            Self::GitLfsPointer => "a Git LFS pointer: fetch the model with `git lfs pull`",
+        }
+    }
 }

@@ -13,7 +13,7 @@ use core::fmt;
 
 pub use conflict::{Conflict, Setting};
 #[cfg(feature = "files")]
-pub use file::FileError;
+pub use file::{FileError, FileFormat};
 #[cfg(feature = "onnx")]
 pub use onnx::OnnxError;
 #[cfg(feature = "table")]

@@ -13,6 +13,7 @@ pub mod onnx;
 mod safetensors;
 #[cfg(feature = "serde")]
 mod serde;
+mod signature;
 pub(crate) mod source;
 mod state_dict;
 pub(crate) mod stored;
@@ -21,4 +22,4 @@ mod tensor;
 pub use state_dict::StateDict;
 pub use stored::{Loader, Stored};
 
-pub use crate::error::FileError;
+pub use crate::error::{FileError, FileFormat};

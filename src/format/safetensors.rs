@@ -12,10 +12,11 @@ use core::ops::Range;
 use nalgebra::DVector;
 use safetensors::{Dtype, tensor::Metadata};
 
+use super::signature::{SIGNATURE_BYTES, identify};
 use super::source::Source;
 use super::tensor::{Precision, read_weights};
 use crate::activation::AnyActivation;
-use crate::error::{Error, FileError, Result, check_size};
+use crate::error::{Error, FileError, FileFormat, Result, check_size};
 use crate::float::Float;
 use crate::kernel::buffer::Arena;
 use crate::network::Layer;
@@ -37,9 +38,13 @@ fn header_end(bytes: &[u8]) -> Result<usize> {
         .ok_or(FileError::Length { expected: PREFIX_BYTES as u64, found: bytes.len() as u64 })?;
     match u64::from_le_bytes(*prefix) {
         len @ ..=MAX_HEADER_BYTES => Ok(PREFIX_BYTES + len as usize),
-        len => Err(invalid_header(format!(
-            "it claims {len} bytes where the limit is {MAX_HEADER_BYTES}, so this is probably not a safetensors file"
-        ))),
+        len => Err(match identify(bytes) {
+            Some(FileFormat::Safetensors) => invalid_header(format!(
+                "it claims {len} bytes where the limit is {MAX_HEADER_BYTES}"
+            )),
+            Some(found) => FileError::OtherFormat { found }.into(),
+            None => invalid_header("this is not a safetensors file"),
+        }),
     }
 }
 
@@ -69,7 +74,8 @@ pub(super) fn read_stream(mut reader: impl std::io::Read) -> Result<Vec<u8>> {
             .map_err(super::disk::failure("read", None))
     };
     read_up_to(PREFIX_BYTES as u64, &mut bytes)?;
-    read_up_to(header_end(&bytes)? as u64, &mut bytes)?;
+    // Where no header starts, the bytes that follow tell which other format this is.
+    read_up_to(header_end(&bytes).map_or(SIGNATURE_BYTES, |end| end as u64), &mut bytes)?;
     read_up_to(read_header(&bytes)?.2, &mut bytes)?;
     Ok(bytes)
 }
@@ -94,7 +100,7 @@ pub struct Tensors<'a> {
 impl<'a> Tensors<'a> {
     pub(super) fn parse(source: &'a Source<'a>) -> Result<Self> {
         let (found, scratch) = (source.len(), &mut Vec::new());
-        let end = header_end(source.read(0..found.min(PREFIX_BYTES as u64), scratch)?)?;
+        let end = header_end(source.read(0..found.min(SIGNATURE_BYTES), scratch)?)?;
         let (header, end, expected) = read_header(source.read(0..found.min(end as u64), scratch)?)?;
         if found != expected {
             return Err(FileError::Length { expected, found }.into());

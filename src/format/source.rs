@@ -4,6 +4,8 @@ use alloc::{borrow::Cow, vec::Vec};
 use core::ops::Range;
 
 use crate::error::Result;
+#[cfg(feature = "onnx")]
+use {super::signature, crate::error::FileFormat};
 
 /// A model's bytes.
 pub enum Source<'a> {
@@ -33,6 +35,12 @@ impl Source<'_> {
             #[cfg(feature = "std")]
             Self::File(file) => file.len,
         }
+    }
+
+    #[cfg(feature = "onnx")]
+    pub(crate) fn format(&self) -> Result<Option<FileFormat>> {
+        let start = 0..self.len().min(signature::SIGNATURE_BYTES);
+        Ok(signature::identify(self.read(start, &mut Vec::new())?))
     }
 
     /// The bytes in `range`, which must end by [`len`](Self::len). A file's pass through `scratch`.

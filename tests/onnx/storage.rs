@@ -49,10 +49,14 @@ fn a_matrix_of_any_shape_arrives_in_order_and_is_held_once() {
     }
 }
 
-fn external(entries: &[(&str, &str)]) -> Graph {
+/// The fields that send a tensor's reader to another file.
+fn elsewhere(entries: &[(&str, &str)]) -> Vec<u8> {
     let entry = |(key, value): &(&str, &str)| bytes(13, [bytes(1, key), bytes(2, value)].concat());
-    let data = entries.iter().flat_map(entry).chain(int(14, 1)).collect();
-    graph(&[N, 2], "y = MatMul x w").tensor("w", FLOAT, &[2, 1], data)
+    entries.iter().flat_map(entry).chain(int(14, 1)).collect()
+}
+
+fn external(entries: &[(&str, &str)]) -> Graph {
+    graph(&[N, 2], "y = MatMul x w").tensor("w", FLOAT, &[2, 1], elsewhere(entries))
 }
 
 /// Loads `root/model/model.onnx`. There are weights in `root`, and in a folder beside the model.
@@ -106,4 +110,53 @@ fn external_data_cannot_leave_the_models_folder() {
         assert_refused(load(root.path(), &[("location", "folder/outside")]), "not inside");
         assert_eq!(load(root.path(), &[("location", "harmless")]).unwrap(), 21.0);
     }
+}
+
+#[test]
+fn external_data_of_a_constant_node_counts_as_part_of_the_model() {
+    let folder = tempfile::tempdir().unwrap();
+    let weights = tensor("", FLOAT, &[1500, 1000], elsewhere(&[("location", "data")]));
+    let value = [bytes(1, "value"), bytes(5, weights), int(20, 4)].concat();
+    let node = [bytes(2, "w"), bytes(4, "Constant"), bytes(5, value)].concat();
+    let model = graph(&[N, 1500], "y = MatMul x w").with(bytes(1, node));
+    fs::write(folder.path().join("model"), model.bytes()).unwrap();
+    fs::write(folder.path().join("data"), raw(&vec![0.5; 1_500_000])).unwrap();
+    let network = Network::<f32>::load_onnx(folder.path().join("model")).unwrap();
+    assert_eq!(network.forward(&[2.0; 1500]).unwrap(), [1500.0; 1000]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_model_and_its_data_may_be_links_into_one_folder() {
+    let root = tempfile::tempdir().unwrap();
+    let path = |name: &str| root.path().join(name);
+    let link = |target, name| std::os::unix::fs::symlink(target, path(name)).unwrap();
+    for folder in ["snapshot", "blobs/private"] {
+        fs::create_dir_all(path(folder)).unwrap();
+    }
+    for file in ["blobs/weights", "blobs/private/key", "outside"] {
+        fs::write(path(file), raw(&[1.0, 2.0])).unwrap();
+    }
+    fs::write(path("blobs/graph"), external(&[("location", "data")]).bytes()).unwrap();
+    link("../blobs/graph", "snapshot/model.onnx");
+    link("../outside", "blobs/onward");
+    let with_data = |target| {
+        link(target, "snapshot/data");
+        let network = Network::load_onnx(path("snapshot/model.onnx"));
+        fs::remove_file(path("snapshot/data")).unwrap();
+        Ok(network?.forward(&[1.0, 10.0])?[0])
+    };
+    assert_eq!(with_data("../blobs/weights").unwrap(), 21.0);
+    for target in ["../outside", "../blobs/onward", "../blobs/private/key"] {
+        assert_refused(with_data(target), "not inside");
+    }
+}
+
+#[test]
+fn a_git_lfs_pointer_is_not_taken_for_weights() {
+    let root = tempfile::tempdir().unwrap();
+    fs::create_dir(root.path().join("model")).unwrap();
+    let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 8\n";
+    fs::write(root.path().join("model/pointer"), pointer).unwrap();
+    assert_refused(load(root.path(), &[("location", "pointer")]), "git lfs pull");
 }

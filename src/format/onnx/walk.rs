@@ -28,8 +28,11 @@ pub fn import<'a, T: Float>(model: &'a Model<'a>, name: Option<&'a str>) -> Resu
         match producer {
             Producer::Input(input) => inputs.push(input),
             Producer::Initializer(stored) => _ = values.insert(name, model.initializer(stored)?),
-            // An unknown operator explains more than any fault that it leads to.
-            Producer::Node(index, _) => _ = operators::find(index, &model.nodes[index])?,
+            Producer::Node(index, _) => {
+                // An unknown operator explains more than any fault that it leads to.
+                operators::find(index, &model.nodes[index])?;
+                model.open_external_data(&model.nodes[index])?;
+            }
         }
     }
     let input_count = |inputs: &[&ValueInfoProto]| -> Error {

@@ -6,17 +6,17 @@ use std::path::{Component, Path, PathBuf};
 use std::{fs, rc::Rc};
 
 use super::{Source, proto::TensorProto};
-use crate::error::{Error, OnnxError, Result};
+use crate::error::{Error, FileFormat, OnnxError, Result};
 use crate::format::disk;
 
 pub struct Folder<'a> {
-    path: Option<&'a Path>,
+    model: Option<&'a Path>,
     opened: RefCell<BTreeMap<PathBuf, Rc<Source<'static>>>>,
 }
 
 impl<'a> Folder<'a> {
-    pub fn new(path: Option<&'a Path>) -> Self {
-        Self { path, opened: RefCell::default() }
+    pub fn of(model: Option<&'a Path>) -> Self {
+        Self { model, opened: RefCell::default() }
     }
 
     pub fn bytes(&self) -> u64 {
@@ -37,8 +37,8 @@ impl<'a> Folder<'a> {
             let (tensor, location) = (tensor.name.clone(), location.into());
             OnnxError::ExternalData { tensor, location, problem }.into()
         };
-        let folder = self.path.ok_or_else(|| refuse("needs the model to be loaded by its path"))?;
-        let path = inside(folder, Path::new(location))?
+        let model = self.model.ok_or_else(|| refuse("needs the model to be loaded by its path"))?;
+        let path = beside(model, Path::new(location))?
             .ok_or_else(|| refuse("is not inside the model's folder"))?;
         let mut opened = self.opened.borrow_mut();
         let source = match opened.get(&path) {
@@ -46,6 +46,9 @@ impl<'a> Folder<'a> {
             None => Rc::new(Source::open(&path)?),
         };
         opened.insert(path, source.clone());
+        if source.format()? == Some(FileFormat::GitLfsPointer) {
+            return Err(refuse("is a Git LFS pointer: fetch the file with `git lfs pull`"));
+        }
 
         let number = |key, default| entry(key).map_or(Some(default), |text| text.parse().ok());
         let offset = number("offset", 0).filter(|_| number("length", len) == Some(len));
@@ -56,13 +59,15 @@ impl<'a> Folder<'a> {
     }
 }
 
-/// The real path of `location`, unless it leaves `folder` by its spelling or through a link.
-fn inside(folder: &Path, location: &Path) -> Result<Option<PathBuf>> {
+/// The real path of `location`, unless it leaves the model's folder by its spelling or by a link.
+fn beside(model: &Path, location: &Path) -> Result<Option<PathBuf>> {
     if !location.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
         return Ok(None);
     }
     let real = |path: &Path| fs::canonicalize(path).map_err(disk::failure("read", Some(path)));
-    // The folder of a bare file name is the empty path.
-    let folder = real(&folder.join("."))?;
-    Ok(Some(real(&folder.join(location))?).filter(|path| path.starts_with(&folder)))
+    let folder = model.with_file_name(".");
+    let data = real(&folder.join(location))?;
+    // A cache, such as Hugging Face's, keeps all files in one folder and hands out links to them.
+    let allowed = data.starts_with(real(&folder)?) || data.parent() == real(model)?.parent();
+    Ok(allowed.then_some(data))
 }

@@ -9,7 +9,7 @@ use core::ops::Range;
 use std::{path::Path, rc::Rc, vec::Vec};
 
 use super::limits;
-use crate::error::{Error, OnnxError, Result, check_size};
+use crate::error::{Error, FileError, FileFormat, OnnxError, Result, check_size};
 pub use crate::format::source::Source;
 use external::Folder;
 use proto::{NodeProto, OperatorSetIdProto, TensorProto, ValueInfoProto, data_type};
@@ -36,8 +36,11 @@ pub struct Initializer {
 }
 
 impl<'a> Model<'a> {
-    /// External data is looked for in `folder`, and refused if there is none.
-    pub fn read(source: Source<'a>, folder: Option<&'a Path>) -> Result<Self> {
+    /// External data is looked for beside the model's `path`, and refused if there is none.
+    pub fn read(source: Source<'a>, path: Option<&'a Path>) -> Result<Self> {
+        if let Some(found) = source.format()?.filter(|&found| found != FileFormat::Onnx) {
+            return Err(FileError::OtherFormat { found }.into());
+        }
         check_size("bytes in the model", source.len(), limits::MODEL_BYTES)?;
         let source = Rc::new(source);
         let (mut wire, mut rest) = (Wire::new(&source), 0..source.len());
@@ -59,7 +62,7 @@ impl<'a> Model<'a> {
             inputs: Vec::new(),
             outputs: Vec::new(),
             source: source.clone(),
-            folder: Folder::new(folder),
+            folder: Folder::of(path),
         };
         while let Some(field) = wire.next(graph)? {
             match (field.tag, field.payload) {

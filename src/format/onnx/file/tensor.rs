@@ -3,7 +3,7 @@
 use core::ops::Range;
 use std::{rc::Rc, vec::Vec};
 
-use super::proto::{TensorProto, data_type};
+use super::proto::{NodeProto, TensorProto, data_type};
 use super::{Initializer, Model, Source};
 use crate::error::{Error, OnnxError, Result};
 use crate::format::onnx::value::{Content, Data, Kind, Shape, Value};
@@ -12,6 +12,13 @@ use crate::format::tensor::Precision;
 impl Model<'_> {
     pub fn initializer<'a>(&'a self, stored: &'a Initializer) -> Result<Value<'a>> {
         self.constant(&stored.tensor, stored.bytes.clone())
+    }
+
+    /// Opens the files that `node`'s attributes name, so that [`bytes`](Self::bytes) counts them.
+    pub fn open_external_data(&self, node: &NodeProto) -> Result<()> {
+        let tensors = node.attribute.iter().filter_map(|attribute| attribute.t.as_deref());
+        let mut external = tensors.filter(|tensor| tensor.data_location != 0);
+        external.try_for_each(|tensor| self.constant(tensor, None).map(drop))
     }
 
     /// `bytes` are in the model's own file. Without them, `tensor` has or names its values.
