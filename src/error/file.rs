@@ -45,11 +45,17 @@ pub enum FileError {
     #[error("the file has no tensor {name:?}")]
     MissingTensor { name: String },
 
-    /// A tensor belongs to no layer, so the network would not be the one that was saved.
+    /// A tensor belongs to no layer, so the network might not be the one that was saved.
     #[error(
-        "the tensor {name:?} is not the weight or bias of a dense layer: name the layers, or use ONNX"
+        "the tensor {name:?} is not the weight or bias of a dense layer, and may change the outputs: export the model to ONNX or, only if the outputs do not depend on it, pass it to `StateDict::ignore`"
     )]
     UnusedTensor { name: String },
+
+    /// A `state_dict`'s list of layers leaves one out.
+    #[error(
+        "{name:?} seems to lie between the layers {after:?} and {before:?}: list it too or, if it belongs to another head, pass it to `StateDict::ignore`"
+    )]
+    SkippedLayer { name: String, after: String, before: String },
 
     /// A tensor does not fit its place.
     #[error("the tensor {name:?} has the shape {found:?}, but must be {expected}")]

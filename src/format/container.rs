@@ -21,7 +21,7 @@ use crate::kernel::view::View;
 
 const FORMAT: &str = "perceptra";
 const NEWEST_VERSION: u32 = 2;
-const CHECKSUM: &str = "checksum";
+pub(super) const CHECKSUM: &str = "checksum";
 const CHECKSUM_BYTES: usize = 4;
 
 /// Collects the tensors of a file.
@@ -96,6 +96,10 @@ impl Writer {
     }
 }
 
+pub(super) fn is_own(tensors: &Tensors<'_>) -> bool {
+    tensors.metadata("format") == Some(FORMAT)
+}
+
 /// Checks a file of this `kind`, and gives its description and tensors to `read`, which must use them all.
 pub(crate) fn open<D: DeserializeOwned, V>(
     source: &Source<'_>,
@@ -103,7 +107,7 @@ pub(crate) fn open<D: DeserializeOwned, V>(
     read: impl FnOnce(D, &mut Tensors<'_>) -> Result<V>,
 ) -> Result<V> {
     let mut tensors = Tensors::parse(source)?;
-    if tensors.metadata("format") != Some(FORMAT) {
+    if !is_own(&tensors) {
         return Err(FileError::Foreign.into());
     }
     check_sum(source)?;

@@ -7,6 +7,7 @@ mod checkpoint;
 pub(crate) mod container;
 #[cfg(feature = "std")]
 pub(crate) mod disk;
+mod left_out;
 pub(crate) mod network;
 #[cfg(feature = "onnx")]
 pub mod onnx;

@@ -2,10 +2,12 @@
 
 use alloc::{format, string::String, vec::Vec};
 
+use super::container::{CHECKSUM, is_own};
+use super::left_out::{self, Linear, is_within};
 use super::safetensors::Tensors;
 use super::source::Source;
 use crate::activation::AnyActivation;
-use crate::error::{FileError, Result};
+use crate::error::{FileError, FileFormat, Result};
 use crate::float::Float;
 use crate::network::Network;
 
@@ -13,7 +15,8 @@ use crate::network::Network;
 ///
 /// The file holds no activations, so you give one for each layer. Unless you list the
 /// [`layers`](Self::layers), their names must differ in one number alone, as `0`, `2`, `10` and
-/// `fc1`, `fc2` do, and every tensor must belong to one of them.
+/// `fc1`, `fc2` do, and every tensor must belong to one of them. A model with a normalisation goes
+/// through ONNX, since the file holds neither its epsilon nor its place.
 ///
 /// ```no_run
 /// use perceptra::{format::StateDict, prelude::*};
@@ -29,17 +32,37 @@ use crate::network::Network;
 pub struct StateDict {
     activations: Vec<AnyActivation>,
     layers: Option<Vec<String>>,
+    ignored: Vec<String>,
 }
 
 impl StateDict {
     /// Takes each layer's activation, first to last.
     pub fn new(activations: impl IntoIterator<Item = AnyActivation>) -> Self {
-        Self { activations: activations.into_iter().collect(), layers: None }
+        Self { activations: activations.into_iter().collect(), layers: None, ignored: Vec::new() }
     }
 
-    /// Names the layers, first to last, without `.weight`. Tensors of other modules are then ignored.
+    /// Names the layers, first to last, without `.weight`.
+    ///
+    /// Other heads are then left out. A module that may act on these layers is refused, such as a
+    /// normalisation or a layer between them.
     pub fn layers(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { layers: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// Leaves out these modules or tensors, on your word that the outputs do not depend on them.
+    ///
+    /// ```no_run
+    /// use perceptra::{format::StateDict, prelude::*};
+    ///
+    /// let actor: Network = StateDict::new([Tanh.into(), Identity.into()])
+    ///     .layers(["fc1", "action"])
+    ///     .ignore(["value_norm", "steps_done"])
+    ///     .load("agent.safetensors")?;
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn ignore(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.ignored.extend(names.into_iter().map(Into::into));
+        self
     }
 
     /// Loads the network from a file.
@@ -54,15 +77,22 @@ impl StateDict {
     /// Loads the network from the bytes of a file.
     ///
     /// # Errors
-    /// The file is damaged, the order of its layers is unclear, a tensor is missing or left
-    /// unused, the layers do not make a network, or it holds `f64` values where `f32` is asked for.
+    /// The file is damaged or has another format, the order of its layers is unclear, a tensor is
+    /// missing, one that may change the outputs is left unused, the layers do not make a network,
+    /// or it holds `f64` values where `f32` is asked for.
     pub fn from_bytes<T: Float>(&self, bytes: &[u8]) -> Result<Network<T>> {
         self.read(&Source::Memory(bytes.into()))
     }
 
     fn read<T: Float>(&self, source: &Source<'_>) -> Result<Network<T>> {
         let mut tensors = Tensors::parse(source)?;
-        let names = self.layers.clone().map_or_else(|| infer_order(&tensors), Ok)?;
+        let names = match &self.layers {
+            Some(names) => names.clone(),
+            None if is_own(&tensors) => {
+                return Err(FileError::OtherFormat { found: FileFormat::Perceptra }.into());
+            }
+            None => infer_order(self.unused(&tensors))?,
+        };
         if names.len() != self.activations.len() {
             return Err(FileError::ActivationCount {
                 layers: names,
@@ -70,29 +100,35 @@ impl StateDict {
             }
             .into());
         }
-        let prefixes: Vec<_> = names
-            .iter()
-            .map(|name| if name.is_empty() { String::new() } else { format!("{name}.") })
-            .collect();
-        let layers = prefixes
-            .iter()
-            .zip(&self.activations)
-            .map(|(prefix, activation)| tensors.linear(prefix, activation.clone()));
+        let layers = names.iter().zip(&self.activations).map(|(name, activation)| {
+            let prefix = if name.is_empty() { String::new() } else { format!("{name}.") };
+            tensors.linear(&prefix, activation.clone())
+        });
         let layers = layers.collect::<Result<Vec<_>>>()?;
-        // Even in a listed layer, a further tensor such as a pruning mask would change the result.
-        let matters = |name: &str| {
-            self.layers.is_none() || prefixes.iter().any(|prefix| name.starts_with(prefix))
-        };
-        match tensors.left().find(|(name, _)| matters(name)) {
-            Some((name, _)) => Err(FileError::UnusedTensor { name: name.into() }.into()),
-            None => Network::new(layers),
+        if self.layers.is_some() {
+            let listed = names.iter().zip(&layers).map(|(name, layer)| Linear {
+                name,
+                inputs: layer.inputs(),
+                outputs: layer.outputs(),
+            });
+            left_out::check(&listed.collect::<Vec<_>>(), self.unused(&tensors))?;
+        } else if let Some((name, _)) = self.unused(&tensors).next() {
+            return Err(FileError::UnusedTensor { name: name.into() }.into());
         }
+        Network::new(layers)
+    }
+
+    /// The names and shapes of the tensors that are neither loaded nor ignored.
+    fn unused<'t>(&self, tensors: &'t Tensors<'_>) -> impl Iterator<Item = (&'t str, &'t [usize])> {
+        tensors.left().filter(|&(name, _)| {
+            name != CHECKSUM && !self.ignored.iter().any(|ignored| is_within(name, ignored))
+        })
     }
 }
 
 /// The modules that have a weight matrix, sorted by the one number in which their names differ.
-fn infer_order(tensors: &Tensors<'_>) -> Result<Vec<String>> {
-    let matrices = tensors.left().filter(|(_, shape)| shape.len() == 2);
+fn infer_order<'t>(tensors: impl Iterator<Item = (&'t str, &'t [usize])>) -> Result<Vec<String>> {
+    let matrices = tensors.filter(|(_, shape)| shape.len() == 2);
     let mut names: Vec<&str> = matrices
         .filter_map(
             |(name, _)| if name == "weight" { Some("") } else { name.strip_suffix(".weight") },

@@ -6,6 +6,7 @@ mod checkpoints;
 mod counting;
 mod damage;
 mod networks;
+mod other_formats;
 mod saving;
 mod state_dict;
 #[path = "../support/mod.rs"]
