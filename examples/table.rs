@@ -2,113 +2,203 @@
 
 mod support;
 
+use std::fs::canonicalize;
 use std::io::{BufWriter, Write, stdout};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::{Args, Parser, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish};
 use perceptra::table::{DateOrder, DecimalMark, Kind, Learner, Model, Reader};
 use support::{Outcome, exit_code};
 
-const USAGE: &str = "usage:
-  table fit DATA --model FILE --target COLUMN [--target COLUMN].. [--task classify|regress]
-      [--ignore COLUMN,..] [--number COLUMN,..] [--category COLUMN,..] [--date COLUMN,..]
-      [--missing MARK,..] [--seed N] [--case-sensitive] [--importance]
-  table predict DATA --model FILE [--probabilities]
-Both take [--header yes|no] [--decimal point|comma] [--dates day-first|month-first].
-A COLUMN is a name, or a number from 1.";
+/// Learns to predict a column of a CSV file. A COLUMN is a name, or a number from 1.
+#[derive(Parser)]
+#[command(name = "table")]
+enum Command {
+    /// Fits and saves a model, and prints a report
+    Fit(Box<Fit>),
+    /// Prints an answer for each row
+    Predict {
+        #[command(flatten)]
+        files: Files,
+        /// Print CSV with the probability of each class
+        #[arg(long)]
+        probabilities: bool,
+    },
+}
 
-const SWITCHES: [&str; 3] = ["--case-sensitive", "--importance", "--probabilities"];
+#[derive(Args)]
+struct Fit {
+    /// The column to predict. Repeat it to regress on several
+    #[arg(long, value_name = "COLUMN", required = true)]
+    target: Vec<String>,
+    /// By default it follows from the target's values
+    #[arg(long)]
+    task: Option<Task>,
+    /// Columns to leave out
+    #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
+    ignore: Vec<String>,
+    /// Columns to read as numbers
+    #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
+    number: Vec<String>,
+    /// Columns to read as categories
+    #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
+    category: Vec<String>,
+    /// Columns to read as dates
+    #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
+    date: Vec<String>,
+    /// Rows that agree in these columns are held out together
+    #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
+    group: Vec<String>,
+    /// A file to score the model on, in place of held-out rows
+    #[arg(long, value_name = "FILE")]
+    validation: Option<PathBuf>,
+    /// Further marks for a missing cell
+    #[arg(long, value_name = "MARK,..", value_delimiter = ',', allow_hyphen_values = true)]
+    missing: Vec<String>,
+    /// Marks such as NA that are values here
+    #[arg(long, value_name = "MARK,..", value_delimiter = ',')]
+    not_missing: Vec<String>,
+    /// Tell categories apart by letter case
+    #[arg(long)]
+    case_sensitive: bool,
+    /// Measure how much each column matters
+    #[arg(long)]
+    importance: bool,
+    /// What the folds and the first weights are drawn from
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    #[command(flatten)]
+    files: Files,
+}
 
-/// Each option with its value, which is empty for a switch.
-type Options<'a> = [(&'a str, &'a str)];
+#[derive(Args)]
+struct Files {
+    /// The CSV file
+    data: PathBuf,
+    /// The model's file
+    #[arg(long, value_name = "FILE")]
+    model: PathBuf,
+    /// One character, `tab` or `space`
+    #[arg(long, value_parser = separator, help_heading = FORM)]
+    separator: Option<u8>,
+    /// Such as utf-8, windows-1252 or shift_jis
+    #[arg(long, help_heading = FORM)]
+    encoding: Option<String>,
+    /// Whether the columns have names
+    #[arg(long, value_parser = ["yes", "no"], help_heading = FORM)]
+    header: Option<String>,
+    /// The decimal mark
+    #[arg(long, value_parser = ["point", "comma"], help_heading = FORM)]
+    decimal: Option<String>,
+    /// How to read 01/02/03
+    #[arg(long, value_parser = ["day-first", "month-first", "year-first"], help_heading = FORM)]
+    dates: Option<String>,
+}
+
+const FORM: &str = "The form of the file, which is otherwise worked out";
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Task {
+    Classify,
+    Regress,
+}
+
+fn separator(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | br"\t" => Ok(b'\t'),
+        b"space" => Ok(b' '),
+        &[byte] => Ok(byte),
+        _ => Err("give one ASCII character, `tab` or `space`"),
+    }
+}
+
+impl Files {
+    fn tell(&self, mut reader: Reader) -> Reader {
+        reader = self.separator.into_iter().fold(reader, Reader::separator);
+        reader = self.encoding.as_deref().into_iter().fold(reader, Reader::encoding);
+        for value in [&self.header, &self.decimal, &self.dates].into_iter().flatten() {
+            reader = match value.as_str() {
+                "point" => reader.decimal_mark(DecimalMark::Point),
+                "comma" => reader.decimal_mark(DecimalMark::Comma),
+                "day-first" => reader.date_order(DateOrder::DayFirst),
+                "month-first" => reader.date_order(DateOrder::MonthFirst),
+                "year-first" => reader.date_order(DateOrder::YearFirst),
+                answer => reader.header(answer == "yes"),
+            };
+        }
+        reader
+    }
+}
 
 fn main() -> ExitCode {
-    exit_code(run())
-}
-
-fn run() -> Outcome {
-    let arguments = std::env::args_os().skip(1).map(|argument| argument.into_string());
-    let arguments = arguments
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(|text| format!("{text:?} is not UTF-8"))?;
-    let [command, data, rest @ ..] = &arguments[..] else { return Err(USAGE.into()) };
-    let (mut rest, mut options, mut file) = (rest.iter().map(String::as_str), Vec::new(), None);
-    while let Some(name) = rest.next() {
-        let value = if SWITCHES.contains(&name) { Some("") } else { rest.next() };
-        match (name, value.ok_or(format!("{name} needs a value\n{USAGE}"))?) {
-            ("--model", path) => file = Some(path),
-            option => options.push(option),
-        }
-    }
-    match (command.as_str(), file) {
-        ("fit", Some(file)) => fit(data, file, &options),
-        ("predict", Some(file)) => predict(data, file, &options),
-        _ => Err(USAGE.into()),
+    match Command::try_parse() {
+        Ok(Command::Fit(options)) => exit_code(fit(&options)),
+        Ok(Command::Predict { files, probabilities }) => exit_code(predict(&files, probabilities)),
+        // Left to itself, clap exits with status 2.
+        Err(message) => ExitCode::from(u8::from(message.print().is_err() || message.use_stderr())),
     }
 }
 
-fn fit(data: &str, file: &str, options: &Options) -> Outcome {
-    if std::fs::canonicalize(file)
-        .is_ok_and(|file| std::fs::canonicalize(data).is_ok_and(|data| data == file))
-    {
-        return Err(format!("the model would overwrite the data in {data}").into());
+fn fit(options: &Fit) -> Outcome {
+    let Fit { files, validation, .. } = options;
+    let is_model = |data: &&PathBuf| {
+        canonicalize(&files.model)
+            .is_ok_and(|model| canonicalize(data).is_ok_and(|data| data == model))
+    };
+    if let Some(data) = validation.iter().chain([&files.data]).find(is_model) {
+        return Err(format!("the model would overwrite the data in {}", data.display()).into());
+    }
+    let reader = files.tell(Reader::new());
+    let table = reader.read(&files.data)?;
+    let validation = validation.as_ref().map(|path| reader.read(path)).transpose()?;
+
+    let mut learner = Learner::new()
+        .seed(options.seed)
+        .missing(&options.missing)
+        .not_missing(&options.not_missing);
+    learner = options.ignore.iter().fold(learner, Learner::ignore);
+    learner = options.group.iter().fold(learner, Learner::group);
+    learner = validation.iter().fold(learner, Learner::validation);
+    for (columns, kind) in [
+        (&options.number, Kind::Number),
+        (&options.category, Kind::Category),
+        (&options.date, Kind::Date),
+    ] {
+        learner = columns.iter().fold(learner, |learner, column| learner.kind(column, kind));
+    }
+    if options.case_sensitive {
+        learner = learner.case_sensitive();
+    }
+    if options.importance {
+        learner = learner.importance();
     }
     let bar = ProgressBar::new(100).with_finish(ProgressFinish::AndClear);
-    let mut learner =
-        Learner::new().on_progress(move |done| bar.set_position((100.0 * done) as u64));
-    let (mut reader, mut targets, mut task) = (Reader::new(), Vec::new(), None);
-    for &(name, value) in options {
-        let list = value.split(',');
-        let read_as = |learner, kind| {
-            list.clone().fold(learner, |learner: Learner, column| learner.kind(column, kind))
-        };
-        match name {
-            "--target" => targets.push(value),
-            "--task" => task = Some(value),
-            "--ignore" => learner = list.fold(learner, Learner::ignore),
-            "--number" => learner = read_as(learner, Kind::Number),
-            "--category" => learner = read_as(learner, Kind::Category),
-            "--date" => learner = read_as(learner, Kind::Date),
-            "--missing" => learner = learner.missing(list),
-            "--seed" => {
-                learner =
-                    learner.seed(value.parse().map_err(|error| format!("--seed {value}: {error}"))?)
-            }
-            "--case-sensitive" => learner = learner.case_sensitive(),
-            "--importance" => learner = learner.importance(),
-            _ => reader = tell(reader, name, value)?,
-        }
-    }
-    let table = reader.read(data)?;
-    let (model, report) = match (task, &targets[..]) {
+    let learner = learner.on_progress(move |done| bar.set_position((100.0 * done) as u64));
+
+    let (model, report) = match (options.task, &options.target[..]) {
         (None, [target]) => learner.fit(&table, target)?,
-        (Some("classify"), [target]) => learner
+        (Some(Task::Classify), [target]) => learner
             .classify(&table, target)
             .map(|(model, report)| (Model::Classifier(model), report))?,
-        (None | Some("regress"), [_, ..]) => learner
+        (Some(Task::Classify), _) => return Err("a classifier has one target".into()),
+        (_, targets) => learner
             .regress(&table, targets)
             .map(|(model, report)| (Model::Regressor(model), report))?,
-        _ => {
-            return Err(
-                format!("give one target to classify, or one or more to regress\n{USAGE}").into()
-            );
-        }
     };
     drop(learner);
-    model.save(file)?;
+    model.save(&files.model)?;
     Ok(writeln!(stdout(), "{report}")?)
 }
 
-fn predict(data: &str, file: &str, options: &Options) -> Outcome {
-    let model = Model::load(file)?;
-    let (mut reader, mut probabilities) = (model.reader(), false);
-    for &(name, value) in options {
-        match name {
-            "--probabilities" => probabilities = true,
-            _ => reader = tell(reader, name, value)?,
-        }
+fn predict(files: &Files, probabilities: bool) -> Outcome {
+    let model = Model::load(&files.model)?;
+    let table = files.tell(model.reader()).read(&files.data)?;
+    for unfamiliar in model.unfamiliar(&table)? {
+        eprintln!("{unfamiliar}");
     }
-    let (table, mut output) = (reader.read(data)?, BufWriter::new(stdout().lock()));
+    let mut output = BufWriter::new(stdout().lock());
     match model {
         Model::Classifier(model) if probabilities => {
             model.write_probabilities(&table, &mut output)?
@@ -132,16 +222,4 @@ fn predict(data: &str, file: &str, options: &Options) -> Outcome {
         }
     }
     Ok(output.flush()?)
-}
-
-/// Applies an option about the form of the file.
-fn tell(reader: Reader, name: &str, value: &str) -> Outcome<Reader> {
-    Ok(match (name, value) {
-        ("--header", "yes" | "no") => reader.header(value == "yes"),
-        ("--decimal", "point") => reader.decimal_mark(DecimalMark::Point),
-        ("--decimal", "comma") => reader.decimal_mark(DecimalMark::Comma),
-        ("--dates", "day-first") => reader.date_order(DateOrder::DayFirst),
-        ("--dates", "month-first") => reader.date_order(DateOrder::MonthFirst),
-        _ => return Err(format!("unknown option: {name} {value}\n{USAGE}").into()),
-    })
 }

@@ -24,3 +24,5 @@ sed '9s/$/,extra/' "$penguins" >"$scratch/ragged.csv"
 "$table" predict "$scratch/ragged.csv" --model "$scratch/model" 2>"$scratch/error" || status=$?
 [ $status = 1 ]
 grep -q 'line 9 is ragged' "$scratch/error"
+
+python3 ../shared/tables/messy.py "$table"

@@ -7,7 +7,7 @@ use perceptra::prelude::*;
 
 pub type Outcome<V = ()> = Result<V, Box<dyn std::error::Error>>;
 
-/// Prints an error as its message, where returning it from `main` would print its fields.
+/// Prints an error as its message. Returning a text from `main` would print it in quotes.
 pub fn exit_code(outcome: Outcome) -> ExitCode {
     outcome.map_or_else(
         |error| {

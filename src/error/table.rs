@@ -14,11 +14,15 @@ pub enum TableError {
     #[error("the file is empty")]
     Empty,
 
-    /// A file is binary, or in a legacy encoding.
+    /// A file is binary, or changes its encoding on the way.
     #[error(
-        "line {line}, column {column}: this is not text in UTF-8, or in UTF-16 with a byte-order mark; save the file as CSV in UTF-8"
+        "line {line}, column {column}: this is not text in the file's encoding; state the encoding, or save the file as CSV in UTF-8"
     )]
     NotText { line: u64, column: usize },
+
+    /// A stated encoding is not in the WHATWG Encoding Standard.
+    #[error("there is no encoding {name:?}: give a name such as utf-8, windows-1252 or shift_jis")]
+    UnknownEncoding { name: String },
 
     /// A quoted cell runs to the end of the file, or on past its closing quote.
     #[error(
@@ -34,9 +38,11 @@ pub enum TableError {
     #[error("line {line} is ragged: the table has {expected} columns, but this row has {found}")]
     Ragged { line: u64, expected: usize, found: usize },
 
-    /// The last row sums up the others.
-    #[error("line {line}, column {column:?}: {text:?} marks a row of totals, not data; remove it")]
-    Totals { line: u64, column: String, text: String },
+    /// In a table to predict for, a row of empty cells could be a row to answer or a gap.
+    #[error(
+        "line {line} has only empty cells, so the answers below it could shift: remove it, or write NA in one of its cells"
+    )]
+    EmptyRow { line: u64 },
 
     /// A model goes by position, and the first row could be names or data.
     #[error(
@@ -76,9 +82,9 @@ pub enum TableError {
 
     /// A cell does not fit its column's type.
     #[error(
-        "line {line}, column {column:?}: expected a {expected}, but found {text:?}; correct it, declare it a mark for missing cells, or fit with the column as a category"
+        "line {line}, column {column:?}: expected a {expected}, but found {text:?}; correct it, or fit with it as a mark for missing cells or with the column as a category"
     )]
-    Stray { line: u64, column: String, expected: &'static str, text: String },
+    Stray { line: u64, column: String, expected: String, text: String },
 
     /// Nothing tells whether a comma or a point marks decimals or thousands.
     #[error(
@@ -92,6 +98,20 @@ pub enum TableError {
     )]
     AmbiguousDate { line: u64, column: String, text: String },
 
+    /// A cell needs the other decimal mark or date order, so that others may be meant that way too.
+    #[error(
+        "line {line}, column {column:?}: {text:?} has another {what} than the training data, which leaves {ambiguous:?} in doubt; correct it, or state the {what}"
+    )]
+    MixedNotation { line: u64, column: String, text: String, what: &'static str, ambiguous: String },
+
+    /// More than one column has a fault. Each has its first one listed.
+    #[error("{} columns have faults:{}", faults.len(), lines(faults.iter()))]
+    Several { faults: Vec<TableError> },
+
+    /// All rows are in the same group, so none can be held out.
+    #[error("column {column:?} has one value in all rows, so no group can be held out")]
+    OneGroup { column: String },
+
     /// A target has too few or too many different values.
     #[error(
         "a classifier needs from 2 to {limit} classes, but column {column:?} has {found}; for a quantity, fit a regressor"
@@ -102,21 +122,29 @@ pub enum TableError {
     #[error("fitting needs at least 2 rows with a value for {column:?}, but there are {found}")]
     TooFewRows { column: String, found: usize },
 
-    /// Every column is a target, ignored, constant or an identifier.
+    /// Every column is a target or is left out. Each is given with the reason.
     #[error(
-        "no column is left to predict from: each is a target, ignored, constant or an identifier"
+        "no column is left to predict from:{}",
+        lines(columns.iter().map(|(name, reason)| format!("{name:?}, {reason}")))
     )]
-    NoInputs,
+    NoInputs { columns: Vec<(String, String)> },
 }
 
-/// The first few names, quoted.
+/// The most items in a message.
+const SHOWN: usize = 30;
+
+fn join(items: impl ExactSizeIterator<Item = String>, separator: &str) -> String {
+    let more = items.len().checked_sub(SHOWN).filter(|&more| more > 0);
+    let shown = items.take(SHOWN).chain(more.map(|more| format!("and {more} more")));
+    shown.collect::<Vec<_>>().join(separator)
+}
+
 fn list(names: &[String]) -> String {
-    const SHOWN: usize = 30;
-    let quoted: Vec<_> = names.iter().take(SHOWN).map(|name| format!("{name:?}")).collect();
-    match names.len().saturating_sub(SHOWN) {
-        0 => quoted.join(", "),
-        more => format!("{} and {more} more", quoted.join(", ")),
-    }
+    join(names.iter().map(|name| format!("{name:?}")), ", ")
+}
+
+fn lines(items: impl ExactSizeIterator<Item: fmt::Display>) -> String {
+    format!("\n  {}", join(items.map(|item| format!("{item}")), "\n  "))
 }
 
 /// The names and the number of a table's columns.

@@ -1,6 +1,6 @@
 //! How columns are understood, and found again.
 
-use perceptra::table::{Kind, Role};
+use perceptra::table::{Kind, Model, Role};
 
 use super::*;
 
@@ -39,7 +39,7 @@ validation accuracy for \"y\": ",
     let learner = Learner::new()
         .kind(1, Kind::Number)
         .kind("length", Kind::Category)
-        .missing(["?"])
+        .not_missing(["NA"])
         .case_sensitive();
     let (_, report) = learner.classify(&read(&text), 9).unwrap();
     assert_eq!(report.columns[0].role, Role::Input);
@@ -48,25 +48,92 @@ validation accuracy for \"y\": ",
 }
 
 #[test]
-fn a_stray_word_is_refused_unless_the_user_explains_it() {
-    let table = read(&csv("x,y", 20, |row| {
-        if row == 7 { "lost,1".into() } else { format!("{},{}", row % 10, row + 10) }
+fn each_word_among_numbers_has_an_input_and_a_new_one_is_refused() {
+    let table = read(&csv("x,y", 120, |row| match row % 4 {
+        0 => ["-,50", "lost,-50", "<0.5,0"][row % 3].into(),
+        _ => format!("{0},{0}", row % 10),
     }));
-    let error = refusal(Learner::new().regress(&table, ["y"]));
-    assert!(
-        error
-            .to_string()
-            .starts_with("line 9, column \"x\": expected a number, but found \"lost\"")
+    let (model, report) = regress(&table);
+    let words = [("-", 10), ("<0.5", 10), ("lost", 10)].map(|(word, count)| (word.into(), count));
+    assert_eq!(
+        (report.columns[0].kind, &report.columns[0].words[..]),
+        (Some(Kind::Number), &words[..])
     );
-    let (model, report) = Learner::new().missing(["lost", "9.0"]).regress(&table, ["y"]).unwrap();
-    assert_eq!(report.columns[0].missing, 3);
-    assert_eq!(predict(&model, "x\nLOST").unwrap(), predict(&model, "x\n9").unwrap());
-    for word in ["inf", "5 cm", "2024-01-01"] {
+    assert_near(&predict(&model, "x\n-\nLOST\n<0.5\n7").unwrap(), &[50.0, -50.0, 0.0, 7.0], 2.0);
+    for word in ["found", "5 cm", "2024-01-01"] {
         assert!(matches!(
             refusal(predict(&model, &format!("x\n1\n{word}"))),
             TableError::Stray { line: 3, .. }
         ));
     }
+
+    let (model, _) = Learner::new().missing(["lost", "9.0"]).regress(&table, ["y"]).unwrap();
+    let answers = predict(&model, "x\nLOST\n9\nNA").unwrap();
+    assert_eq!(answers, [answers[0]; 3]);
+}
+
+#[test]
+fn a_numeric_target_never_turns_into_classes() {
+    let fit = |odd: &str, usual: fn(usize) -> String| {
+        let line = |row| format!("{row},{}", if row % 3 == 0 { odd.into() } else { usual(row) });
+        Learner::new().fit(&read(&csv("x,y", 90, line)), "y")
+    };
+    for placeholder in ["-", "None", "#DIV/0!"] {
+        let (model, report) = fit(placeholder, |row| row.to_string()).unwrap();
+        assert!(matches!(model, Model::Regressor(_)) && report.rows_without_target == 30);
+    }
+    let error = refusal(fit("<20", |row| row.to_string()));
+    assert!(matches!(error, TableError::Stray { line: 2, text, .. } if text == "<20"));
+    let mixed = |row| format!("{row} {}", ["g", "kg"][row % 2]);
+    assert!(matches!(refusal(fit("-", mixed)), TableError::Stray { .. }));
+}
+
+#[test]
+fn codes_are_categories_and_yes_has_many_spellings() {
+    let text = csv("zip,store_id,rooms,member,y", 80, |row| {
+        format!(
+            "{:05},{},{},{},{}",
+            row % 5 * 700,
+            row % 4,
+            row % 7,
+            ["no", "yes"][row / 40],
+            row / 40 * 9
+        )
+    });
+    let (model, report) = regress(&read(&text));
+    let kinds: Vec<_> = report.columns[..3].iter().filter_map(|column| column.kind).collect();
+    assert_eq!(kinds, [Kind::Category, Kind::Category, Kind::Number]);
+    let answer = |member| predict(&model, &format!("00700,1,1,{member}")).unwrap()[0];
+    assert_eq!(
+        ["Y", "TRUE", "1", "n", "False", "0"].map(answer),
+        ["yes", "yes", "yes", "no", "no", "no"].map(answer)
+    );
+    assert_near(&[answer("yes"), answer("no")], &[9.0, 0.0], 0.5);
+}
+
+#[test]
+fn prediction_says_what_was_unfamiliar_and_errors_list_every_column() {
+    let (model, _) = regress(&read(&csv("a,b,kind,y", 30, |row| {
+        format!("{row},{},k{},{row}", row % 7, row % 2)
+    })));
+    let found = model.unfamiliar(&read("a,b,kind\n31,3,k9\n500,NA,k8\n-40,2,k1")).unwrap();
+    let counts: Vec<_> =
+        found.iter().map(|one| (&*one.column, one.unseen, one.outside, one.missing)).collect();
+    assert_eq!(counts, [("a", 0, 2, 0), ("b", 0, 0, 1), ("kind", 2, 0, 0)]);
+    let message = refusal(predict(&model, "a,b,kind\nlow,3,k1\n2,high,k1")).to_string();
+    assert!(
+        message.contains("line 2, column \"a\"") && message.contains("line 3, column \"b\""),
+        "{message}"
+    );
+}
+
+#[test]
+fn columns_that_share_a_name_match_in_their_order() {
+    let (model, _) = regress(&read(&csv("a,a,y", 20, |row| {
+        format!("{},{},{}", row % 2, row / 10, 10 * (row % 2))
+    })));
+    assert_near(&predict(&model, "y,a,a\n,1,0\n,0,1").unwrap(), &[10.0, 0.0], 0.5);
+    assert!(matches!(refusal(predict(&model, "a,y\n1,0")), TableError::MissingColumns { .. }));
 }
 
 #[test]
@@ -79,7 +146,7 @@ fn impossible_requests_name_their_cause() {
     );
     assert!(matches!(refusal(learner.fit(&table, 0)), TableError::UnknownColumn { .. }));
     assert!(matches!(
-        refusal(learner.fit(&table, "y")),
+        refusal(learner.fit(&table, "a")),
         TableError::DuplicateName { first: 1, second: 2, .. }
     ));
     assert!(matches!(
@@ -99,10 +166,11 @@ fn impossible_requests_name_their_cause() {
         refusal(learner.fit(&read("x,y\n1,2\n"), "y")),
         TableError::TooFewRows { found: 1, .. }
     ));
-    assert!(matches!(
-        refusal(learner.ignore(1).ignore(2).ignore(4).fit(&table, "y")),
-        TableError::NoInputs
-    ));
+    let message = refusal(learner.ignore(1).ignore(2).ignore(4).fit(&table, "y")).to_string();
+    assert!(
+        message.contains("\"same\", left out: constant\n  \"word\", left out: ignored"),
+        "{message}"
+    );
     assert!(matches!(
         refusal(table.numbers("short", [1])),
         TableError::ColumnLength { expected: 3, found: 1, .. }

@@ -138,3 +138,43 @@ fn the_model_depends_on_the_seed_and_not_on_the_threads() {
     let one = fit(1, 0);
     assert!(one == fit(3, 0) && one != fit(1, u64::MAX));
 }
+
+#[test]
+fn a_line_goes_on_past_the_range_and_a_plateau_does_not() {
+    let fit = |y: fn(usize) -> usize| {
+        regress(&read(&csv("x,y", 100, |row| format!("{row},{}", y(row))))).0
+    };
+    assert_near(
+        &predict(&fit(|x| 2 * x), "x\n-50\n150\n400").unwrap(),
+        &[-100.0, 300.0, 800.0],
+        5.0,
+    );
+    assert_near(&predict(&fit(|x| x.min(40)), "x\n400").unwrap(), &[40.0], 3.0);
+}
+
+#[test]
+fn one_wild_cell_does_little_harm() {
+    let rows = csv("x,y", 12, |row| format!("{row},{}", 2 * row));
+    for wild in ["1e9,10", "5,1e9"] {
+        let (model, report) = regress(&read(&format!("{rows}{wild}")));
+        assert_near(&predict(&model, "x\n2\n9").unwrap(), &[4.0, 18.0], 3.0);
+        assert!(report.columns.iter().any(|column| column.wild_lines == [14]));
+        assert!(predict(&model, "x\n1e12").unwrap()[0] < 30.0);
+    }
+}
+
+#[test]
+fn a_heavy_tail_is_right_at_both_ends() {
+    let x: Vec<_> = uniform(600, 1).iter().map(|power| (7.0 * power).exp()).collect();
+    let (model, _) = regress(&read(&csv("x,y", 600, |row| format!("{},{}", x[row], 2.0 * x[row]))));
+    let found = predict(&model, "x\n0.1\n1\n500").unwrap();
+    assert_near(&[found[0] / 0.2, found[1] / 2.0, found[2] / 1000.0], &[1.0; 3], 0.2);
+}
+
+#[test]
+fn classes_that_are_the_same_number_stay_apart() {
+    let labels = ["060", "60", "3.1", "3.10"];
+    let table = read(&csv("x,y", 40, |row| format!("{},{}", row % 4, labels[row % 4])));
+    let (model, _) = Learner::new().classify(&table, "y").unwrap();
+    assert_eq!(model.predict(&read("x\n0\n1\n2\n3")).unwrap(), labels);
+}

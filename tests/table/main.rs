@@ -4,8 +4,10 @@
 mod columns;
 mod files;
 mod learning;
+mod notation;
 mod reading;
 mod scale;
+mod scores;
 
 use perceptra::Error;
 use perceptra::rand::{RngExt, SeedableRng, rngs::StdRng};

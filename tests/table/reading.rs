@@ -2,7 +2,7 @@
 
 use std::io::{Read, repeat};
 
-use perceptra::table::{DateOrder, DecimalMark, MAX_CELL_BYTES, MAX_COLUMNS, Reader};
+use perceptra::table::{Aside, DateOrder, DecimalMark, MAX_CELL_BYTES, MAX_COLUMNS, Reader};
 
 use super::*;
 
@@ -34,7 +34,13 @@ fn every_form_of_a_file_gives_the_same_predictions() {
         clean.replace(',', " , "),
         clean.replace('\n', "\r\n"),
         clean.replace('\n', "\r"),
-        clean.replace('\n', "\n\n,,,\n  \n"),
+        clean.replace('\n', "\n\n  \n") + ",,,\n",
+        clean.replace(',', "   "),
+        format!("# Sales\n# {clean}"),
+        csv("\"size\",\"town\",\"day\",\"y\"", 24, |row| {
+            format!("\"{}\",{}", row + 1, clean.lines().nth(row + 1).unwrap())
+        }),
+        format!("Sales in March\n{}", clean.split_once('\n').unwrap().1),
         clean.replace('\n', ",\n"),
         clean.replacen('\n', ",\n", 1),
         clean.replace('É', "E\u{301}"),
@@ -52,11 +58,11 @@ fn every_form_of_a_file_gives_the_same_predictions() {
         }),
         each_line(&clean, |line| line.rsplit(',').collect::<Vec<_>>().join(",")),
     ];
-    for bytes in texts
-        .map(String::into_bytes)
-        .into_iter()
-        .chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)])
-    {
+    for bytes in texts.map(String::into_bytes).into_iter().chain([
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+        clean.chars().map(|sign| sign as u8).collect(),
+    ]) {
         let table = Reader::new().read_from(&bytes[..]).unwrap();
         assert_eq!(
             model.predict(&table).unwrap().as_slice(),
@@ -126,14 +132,12 @@ fn malformed_files_are_refused_at_the_right_line() {
             refuse(&format!("{start}7,\"8,9\n1,\"x\",3\n")),
             TableError::UnclosedQuote { line: 7, column: 2 }
         ));
-        assert!(matches!(
-            refuse(&format!("{}Total,,,9\n", clean())),
-            TableError::Totals { line: 26, .. }
-        ));
         assert!(matches!(refuse(" \n\n"), TableError::Empty));
     }
-    let latin1 = Reader::new().read_from(&b"a,b\n1,x\n2,caf\xe9\n"[..]);
-    assert!(matches!(refusal(latin1), TableError::NotText { line: 3, column: 2 }));
+    let latin1 =
+        |encoding| Reader::new().encoding(encoding).read_from(&b"a,b\n1,x\n2,caf\xe9\n"[..]);
+    assert!(matches!(refusal(latin1("utf-8")), TableError::NotText { line: 3, column: 2 }));
+    assert!(matches!(refusal(latin1("morse")), TableError::UnknownEncoding { .. }));
     assert!(Table::read("absent.csv").unwrap_err().to_string().contains("absent.csv"));
 }
 
@@ -198,4 +202,63 @@ fn ambiguous_dates_and_commas_are_refused_until_they_are_explained() {
             regress(&Reader::new().decimal_mark(mark).read_from(commas.as_bytes()).unwrap());
         assert_near(&predict(&model, "x\n4").unwrap(), &[expected], 0.2 * expected);
     }
+}
+
+#[test]
+fn a_legacy_encoding_is_named_and_can_be_overruled() {
+    // In Windows-1251, these bytes spell two Russian cities.
+    let rows: &[u8] = b"\xcc\xee\xf1\xea\xe2\xe0,1\n\xd1\xe0\xec\xe0\xf0\xe0,2\n";
+    let bytes = [b"town,y\n", &rows.repeat(5)[..]].concat();
+    let classes = |reader: Reader| {
+        let (model, report) =
+            Learner::new().classify(&reader.read_from(&bytes[..]).unwrap(), "town").unwrap();
+        (model.classes()[0].clone(), report.encoding.unwrap())
+    };
+    assert_eq!(classes(Reader::new()), ("Москва".into(), "windows-1251"));
+    assert_eq!(classes(Reader::new().encoding("latin1")), ("Ìîñêâà".into(), "windows-1252"));
+}
+
+#[test]
+fn text_between_tabs_may_open_with_a_quotation() {
+    let text = csv("label\ttext", 30, |row| {
+        if row == 9 { "a\t\"Yes\", he said".into() } else { format!("b\tline {row}") }
+    });
+    assert_eq!(read(&text).rows(), 30);
+}
+
+#[test]
+fn totals_and_second_headers_are_reported_and_never_learned() {
+    let rows = csv("", 30, |row| format!("s{},{},{}", row % 3, row + 1, 2 * row + 2));
+    let (clean, _) = regress(&read(&format!("shop,x,y\n{rows}")));
+    for (text, left_out) in [
+        (format!("shop,x,y\n{rows}Total,,930\n"), (32, Aside::Totals)),
+        (format!("shop,x,y\n{rows},465,930\n"), (32, Aside::Totals)),
+        (format!("shop,x,y\n,kg,EUR\n{rows}"), (2, Aside::Header)),
+        (format!("shop,x,y\n{}", rows.replacen("s0,4", "shop,x,y\ns0,4", 1)), (5, Aside::Header)),
+        (format!("shop,x,y\n{rows}\nSource: own counts\n"), (33, Aside::Note)),
+    ] {
+        let (model, report) = regress(&read(&text));
+        assert_eq!(report.left_out_lines, [left_out]);
+        assert_eq!(predict(&model, &rows).unwrap(), predict(&clean, &rows).unwrap());
+    }
+
+    let answers = |row: usize| {
+        format!(
+            "{},{},{}",
+            ["yes", "no"][row % 2],
+            ["a", "b"][row / 2 % 2],
+            ["u", "v"][row / 4 % 2]
+        )
+    };
+    let survey = read(&csv("p,q,r\nResponse,Response,Response", 40, answers));
+    assert_eq!(Learner::new().classify(&survey, "r").unwrap().0.classes(), ["u", "v"]);
+}
+
+#[test]
+fn answers_never_shift_past_a_row_of_empty_cells() {
+    let (model, _) = regress(&read(&clean().replace('\n', "\n,,,\n")));
+    let error = refusal(predict(&model, &clean().replacen(".5\n", ".5\n,,,\n", 1)));
+    assert!(matches!(error, TableError::EmptyRow { line: 3 }));
+    let (single, _) = regress(&read(&csv("x,y", 9, |row| format!("{row},{row}"))));
+    assert!(matches!(refusal(predict(&single, "x\n1\n\n2")), TableError::EmptyRow { line: 3 }));
 }

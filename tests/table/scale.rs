@@ -8,11 +8,11 @@ use super::*;
 fn many_categories_give_few_inputs() {
     // Only the first rows have a target, which keeps the fit short. All are read and predicted.
     let text = csv("shop,y", 100_000, |row| {
-        if row < 900 { format!("s{},{}", row / 2, row % 9) } else { format!("s{row},") }
+        if row < 4200 { format!("s{},{}", row / 2, row % 9) } else { format!("s{row},") }
     });
     let (model, report) = regress(&read(&text));
-    assert_eq!((report.columns[0].categories, report.columns[0].rare_categories), (450, 194));
-    assert_eq!(model.networks()[0].inputs(), 256);
+    assert_eq!((report.columns[0].categories, report.columns[0].rare_categories), (2100, 52));
+    assert_eq!(model.networks()[0].inputs(), 2048);
     assert_eq!(predict(&model, &text).unwrap().len(), 100_000);
 }
 

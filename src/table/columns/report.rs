@@ -1,30 +1,13 @@
-//! What a fit found.
+//! How one column was read.
 
-use alloc::{format, string::String, vec::Vec};
+use alloc::{string::String, vec::Vec};
 use core::fmt;
 
 use indexmap::IndexMap;
 
-use super::typing::{Level, Notation};
-use super::{DateOrder, DecimalMark, Kind};
-
-/// How a table was read, and how well the model predicts it. Print it to see everything.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Report {
-    /// The rows that were learned from.
-    pub rows: usize,
-    /// The rows that were not, because they have no target.
-    pub rows_without_target: usize,
-    /// Whether the columns have names.
-    pub header: bool,
-    /// The lines above the header that were skipped as a title.
-    pub title_lines: Vec<u64>,
-    /// Every column of the table, in order.
-    pub columns: Vec<ColumnReport>,
-    /// A validation score for each target.
-    pub scores: Vec<Score>,
-}
+use super::categories::Level;
+use super::{Kind, Notation};
+use crate::table::text::{DateOrder, DecimalMark};
 
 /// What became of a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,6 +23,8 @@ pub enum Role {
     Constant,
     /// Left out, because it names rows and so says nothing about new ones.
     Identifier,
+    /// Left out, and used to keep rows together in validation.
+    Group,
 }
 
 /// How one column was read.
@@ -56,10 +41,17 @@ pub struct ColumnReport {
     pub missing: usize,
     /// The decimal mark of its numbers, if the file shows one.
     pub decimal_mark: Option<DecimalMark>,
-    /// The unit that follows its numbers, as in `39.1 mm`.
+    /// The unit of its numbers, such as `mm`, `$` or `%`.
     pub unit: Option<String>,
     /// The order of day and month in its dates, if they need one.
     pub date_order: Option<DateOrder>,
+    /// The words among its numbers, dates or times, with their counts. Each has an input of its own.
+    pub words: Vec<(String, usize)>,
+    /// The lines whose value lies far beyond all others. A target leaves them out, and an input
+    /// does not let them set its scale.
+    pub wild_lines: Vec<u64>,
+    /// Whether it alone predicts a target almost perfectly, as a copy of the answer would.
+    pub gives_target_away: bool,
     /// The different categories or classes.
     pub categories: usize,
     /// The categories too rare for an input of their own, which are treated like unseen ones.
@@ -68,29 +60,13 @@ pub struct ColumnReport {
     pub numbers_among_categories: usize,
     /// Each spelling that was taken for another, with that other.
     pub merged: Vec<(String, String)>,
-    /// [On request](super::Learner::importance), how much the validation loss rises when the
+    /// [On request](crate::table::Learner::importance), how much the validation loss rises when the
     /// column is shuffled. The loss is the log loss, or the squared error as a share of the variance.
     pub importance: Option<f64>,
 }
 
-/// How well a target is predicted, with each row scored by the one network that held it out.
-///
-/// The networks together usually do a little better.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Score {
-    /// The target's name.
-    pub target: String,
-    /// `accuracy`, or `RMSE` in the target's units.
-    pub metric: &'static str,
-    /// The model's score.
-    pub value: f64,
-    /// The score of always answering the commonest class, or the mean.
-    pub baseline: f64,
-}
-
 impl ColumnReport {
-    pub(super) fn new(name: String, role: Role) -> Self {
+    pub(in crate::table) fn new(name: String, role: Role) -> Self {
         Self {
             name,
             role,
@@ -99,6 +75,9 @@ impl ColumnReport {
             decimal_mark: None,
             unit: None,
             date_order: None,
+            words: Vec::new(),
+            wild_lines: Vec::new(),
+            gives_target_away: false,
             categories: 0,
             rare_categories: 0,
             numbers_among_categories: 0,
@@ -107,12 +86,17 @@ impl ColumnReport {
         }
     }
 
-    pub(super) fn note_notation(&mut self, notation: &Notation) {
-        Notation { mark: self.decimal_mark, order: self.date_order, unit: self.unit } =
-            notation.clone();
+    pub(super) fn note_notation(&mut self, kind: Kind, notation: &Notation) {
+        let percent = (notation.percent == Some(true)).then(|| "%".into());
+        (self.kind, self.decimal_mark, self.date_order) =
+            (Some(kind), notation.mark, notation.order);
+        let units = [&notation.currency, &notation.unit, &percent].into_iter().flatten();
+        self.unit = units.cloned().reduce(|all, unit| all + " " + &unit);
     }
 
-    pub(super) fn note_levels(&mut self, levels: &IndexMap<String, Level>) {
+    pub(super) fn note_levels(&mut self, levels: &IndexMap<String, Level>, rows: usize) {
+        self.kind = Some(Kind::Category);
+        self.missing = rows - levels.values().map(|level| level.count).sum::<usize>();
         self.categories = levels.len();
         for Level { spellings, .. } in levels.values() {
             self.merged
@@ -128,12 +112,14 @@ impl fmt::Display for ColumnReport {
             Role::Ignored => return f.write_str("left out: ignored"),
             Role::Constant => return f.write_str("left out: constant"),
             Role::Identifier => return f.write_str("left out: identifier"),
+            Role::Group => return f.write_str("left out: groups the rows"),
             Role::Target => f.write_str("target: ")?,
             Role::Input => {}
         }
         match self.kind {
             Some(Kind::Category) => write!(f, "category of {}", self.categories)?,
             Some(Kind::Date) => f.write_str("date")?,
+            Some(Kind::Time) => f.write_str("time")?,
             _ => f.write_str("number")?,
         }
         if let Some(unit) = &self.unit {
@@ -143,10 +129,10 @@ impl fmt::Display for ColumnReport {
             f.write_str(", decimal comma")?;
         }
         if let Some(order) = self.date_order {
-            f.write_str(if order == DateOrder::DayFirst {
-                ", day first"
-            } else {
-                ", month first"
+            f.write_str(match order {
+                DateOrder::DayFirst => ", day first",
+                DateOrder::MonthFirst => ", month first",
+                DateOrder::YearFirst => ", year first",
             })?;
         }
         let counts = [
@@ -158,6 +144,16 @@ impl fmt::Display for ColumnReport {
             .iter()
             .filter(|(count, _)| *count > 0)
             .try_for_each(|(count, what)| write!(f, ", {count} {what}"))?;
+        self.words.iter().try_for_each(|(word, count)| write!(f, ", {count} of {word:?}"))?;
+        if let [first, more @ ..] = &self.wild_lines[..] {
+            write!(f, ", wild at line {first}")?;
+            if !more.is_empty() {
+                write!(f, " and {} more", more.len())?;
+            }
+        }
+        if self.gives_target_away {
+            f.write_str(", ALONE GIVES THE TARGET AWAY: ignore it unless it is known beforehand")?;
+        }
         if let [(other, usual), more @ ..] = &self.merged[..] {
             write!(f, ", {other:?} read as {usual:?}")?;
             if !more.is_empty() {
@@ -165,42 +161,5 @@ impl fmt::Display for ColumnReport {
             }
         }
         self.importance.map_or(Ok(()), |importance| write!(f, ", importance {importance:.3}"))
-    }
-}
-
-impl fmt::Display for Score {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [value, baseline] = [self.value, self.baseline].map(|score| {
-            match score == 0.0 || (0.01..1e7).contains(&score) {
-                true => format!("{score:.4}"),
-                false => format!("{score:.3e}"),
-            }
-        });
-        write!(
-            f,
-            "validation {} for {:?}: {value} (baseline, a constant answer: {baseline})",
-            self.metric, self.target
-        )
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} rows used, {} without a target", self.rows, self.rows_without_target)?;
-        if !self.header {
-            f.write_str(", no header")?;
-        }
-        if let Some(last) = self.title_lines.last() {
-            write!(f, ", title skipped up to line {last}")?;
-        }
-        // A name may hold line breaks or terminal codes.
-        let names: Vec<_> =
-            self.columns.iter().map(|column| column.name.replace(char::is_control, " ")).collect();
-        let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(40);
-        names
-            .iter()
-            .zip(&self.columns)
-            .try_for_each(|(name, column)| write!(f, "\n  {name:width$}  {column}"))?;
-        self.scores.iter().try_for_each(|score| write!(f, "\n{score}"))
     }
 }

@@ -4,11 +4,11 @@ use alloc::{borrow::Cow, collections::BTreeSet, format, vec::Vec};
 
 use serde::{Deserialize, Serialize};
 
+use super::encoder::Encoder;
 use super::encoding::Feature;
 use super::matching::Schema;
-use super::model::{Encoder, Ensemble};
+use super::predict::{Classifier, Ensemble, Model, Regressor};
 use super::target::Outputs;
-use super::{Classifier, Model, Regressor};
 use crate::format::container::{self, Writer};
 use crate::format::network::{self, NetworkDescription};
 use crate::format::source::Source;
@@ -28,6 +28,7 @@ struct Description<'a> {
 }
 
 fn write(ensemble: &Ensemble, outputs: Outputs, mut writer: Writer) -> Result<Vec<u8>> {
+    writer.require_version(2);
     let networks = ensemble.networks.iter().enumerate();
     let networks = networks
         .map(|(index, member)| network::write(member, &format!("members.{index}."), &mut writer))
@@ -38,17 +39,22 @@ fn write(ensemble: &Ensemble, outputs: Outputs, mut writer: Writer) -> Result<Ve
 
 /// Refuses parts that do not fit each other, so that prediction can index without checks.
 fn check(Ensemble { encoder, networks }: &Ensemble, outputs: &Outputs) -> Result<()> {
-    let Encoder { schema: Schema { names, targets, filled, .. }, features, .. } = encoder;
+    let Encoder { schema: Schema { names, targets, filled, second_headers, .. }, features, .. } =
+        encoder;
     let columns: BTreeSet<_> =
         features.iter().map(|feature| feature.column).chain(targets.iter().copied()).collect();
     let shape = (features.iter().map(Feature::width).sum(), outputs.len());
     let reason = if columns.len() != features.len() + targets.len()
         || columns.last() >= Some(filled)
         || *filled > names.len()
+        || second_headers.iter().any(|cells| cells.len() != names.len())
     {
         "its inputs and targets are not different columns of its table"
     } else if targets.len() != if let Outputs::Values(units) = outputs { units.len() } else { 1 } {
         "its targets do not fit its outputs"
+    } else if matches!(outputs, Outputs::Values(units) if units.iter().any(|unit| !unit.fits(features.len())))
+    {
+        "its trends do not fit its columns"
     } else if networks.is_empty()
         || networks.iter().any(|network| (network.inputs(), network.outputs()) != shape)
     {

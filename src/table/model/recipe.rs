@@ -19,7 +19,7 @@ impl Allowance {
         let (rows_per_bin, most) = if classify { (12, 12) } else { (3, 32) };
         Self {
             bins: (rows / (rows_per_bin * columns)).min(most).min(512 / columns),
-            levels: (16_384 / columns).clamp(8, 256),
+            levels: (16_384 / columns).clamp(8, 2048),
         }
     }
 }

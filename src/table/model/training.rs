@@ -1,16 +1,17 @@
 //! Training a model's networks side by side, and choosing when to stop.
 
-use alloc::{vec, vec::Vec};
+use alloc::vec::Vec;
 
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::calibration::{best_factor, log_loss};
-use super::encoding::Inputs;
+use super::folds::Fold;
+use super::inputs::Inputs;
 use super::member::{Member, Trainee};
-use super::recipe::{MEMBERS, Recipe};
+use super::recipe::Recipe;
 use super::target::Target;
+use crate::Result;
 use crate::pass::threads;
-use crate::{Dataset, Result};
 
 /// How often in a run the networks are scored.
 const CHECKS: usize = 20;
@@ -24,15 +25,14 @@ const BIN_GAINS: [f32; 2] = [1.0, 0.2];
 pub(super) fn train(
     inputs: &Inputs<'_>,
     target: &Target,
+    (recipe, folds): (&Recipe, Vec<Fold>),
     seed: u64,
     progress: &dyn Fn(f64),
 ) -> Result<Vec<Member>> {
-    let recipe = Recipe::new(target.rows.len(), target.is_classes());
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-    let trainees =
-        folds(target, recipe.folds, seed)?.into_iter().zip(BIN_GAINS.into_iter().cycle());
+    let trainees = folds.into_iter().zip(BIN_GAINS.into_iter().cycle());
     let trainees = trainees.map(|(fold, gain)| {
-        Trainee::new(inputs, target, &recipe, fold, gain, Xoshiro256PlusPlus::from_rng(&mut rng))
+        Trainee::new(inputs, target, recipe, fold, gain, Xoshiro256PlusPlus::from_rng(&mut rng))
     });
     let mut trainees = trainees.collect::<Result<Vec<_>>>()?;
 
@@ -54,16 +54,6 @@ pub(super) fn train(
     Ok(kept)
 }
 
-/// For each network, the rows to train on and those to hold out, with each class spread evenly.
-fn folds(target: &Target, count: usize, seed: u64) -> Result<Vec<[Vec<usize>; 2]>> {
-    let len = target.rows.len();
-    let labels = if target.is_classes() { target.labels_of(&target.rows) } else { vec![0; len] };
-    let blanks = vec![0_f32; len];
-    let all = Dataset::from_slice(&blanks, 1, &labels)?;
-    let rows = |side: Dataset<'_>| side.indices().map(|index| target.rows[index]).collect();
-    Ok(all.folds(count, seed)?.take(MEMBERS).map(|(rest, fold)| [rows(rest), rows(fold)]).collect())
-}
-
 /// All held-out rows, and the outputs for them.
 pub(super) fn pool(members: &[Member]) -> (Vec<usize>, Vec<f32>) {
     let rows = members.iter().flat_map(|member| &member.held_out).copied().collect();
@@ -71,7 +61,11 @@ pub(super) fn pool(members: &[Member]) -> (Vec<usize>, Vec<f32>) {
 }
 
 fn validation_loss(members: &[Member], target: &Target) -> f64 {
-    let (rows, outputs) = pool(members);
+    let (mut rows, mut outputs) = pool(members);
+    for Member { twins, .. } in members {
+        rows.extend(&twins.0);
+        outputs.extend(&twins.1);
+    }
     if !target.is_classes() {
         return target.loss(&rows, &outputs);
     }

@@ -2,7 +2,8 @@
 
 use std::io::{self, Read};
 
-use super::{MAX_CELL_BYTES, MAX_COLUMNS, TableError};
+use crate::error::TableError;
+use crate::table::cells::{MAX_CELL_BYTES, MAX_COLUMNS};
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
@@ -16,10 +17,12 @@ enum State {
 }
 
 /// Ends each line with one `\n`, drops the padding that would hide a quote, and enforces the
-/// limits. It fails with a [`TableError`] inside the `io::Error`.
+/// limits. If the separator is a space, it stands for any run of spaces and tabs.
+/// It fails with a [`TableError`] inside the `io::Error`.
 pub(super) struct Tidy<R> {
     source: R,
     separator: u8,
+    has_quoting: bool,
     state: State,
     after_return: bool,
     ended: bool,
@@ -32,11 +35,25 @@ pub(super) struct Tidy<R> {
     cell_len: usize,
 }
 
+/// Whether quotes enclose cells in a file with this `start`. Text between tabs is often written as
+/// it is, and then a few of its cells open with a quotation that ends before they do.
+pub(super) fn has_quoting(start: &[u8], separator: u8) -> bool {
+    let mut tidy = Tidy::new(io::empty(), separator, true);
+    let count = |test: fn(&[u8]) -> bool| start.windows(2).filter(|pair| test(pair)).count();
+    separator != b'\t'
+        || 10 * count(|pair| matches!(pair, b"\t\"" | b"\n\"")) > count(|pair| pair[0] == b'\n')
+        || !matches!(
+            start.iter().find_map(|&byte| tidy.filter(byte).err()),
+            Some(TableError::UnclosedQuote { .. })
+        )
+}
+
 impl<R: Read> Tidy<R> {
-    pub fn new(source: R, separator: u8) -> Self {
+    pub fn new(source: R, separator: u8, has_quoting: bool) -> Self {
         Self {
             source,
             separator,
+            has_quoting,
             state: State::Start,
             after_return: false,
             ended: false,
@@ -56,7 +73,12 @@ impl<R: Read> Tidy<R> {
         }
         let byte = if byte == b'\r' { b'\n' } else { byte };
         self.line += u64::from(byte == b'\n');
-        if self.state != State::Quoted && (byte == b'\n' || byte == self.separator) {
+        let separates = match self.separator {
+            b' ' => matches!(byte, b' ' | b'\t') && self.state != State::Start,
+            separator => byte == separator,
+        };
+        if self.state != State::Quoted && (byte == b'\n' || separates) {
+            let byte = if separates { self.separator } else { byte };
             self.column = if byte == b'\n' { 1 } else { self.column + 1 };
             (self.state, self.cell_line, self.cell_len) = (State::Start, self.line, 0);
             return self.within(self.column, MAX_COLUMNS, "columns").map(|()| Some(byte));
@@ -70,7 +92,7 @@ impl<R: Read> Tidy<R> {
         self.state = match (self.state, byte) {
             (_, 0) => return Err(TableError::NotText { line: self.line, column: self.column }),
             (State::Start, b' ' | b'\t') => return Ok(None),
-            (State::Start | State::Closed, b'"') => State::Quoted,
+            (State::Start | State::Closed, b'"') if self.has_quoting => State::Quoted,
             (State::Start | State::Bare, _) => State::Bare,
             (State::Quoted, b'"') => State::Closed,
             (State::Quoted, _) => State::Quoted,

@@ -4,50 +4,24 @@ use alloc::{
     borrow::Cow,
     format,
     string::{String, ToString},
-    vec,
     vec::Vec,
 };
 use std::io::{self, Write};
 
 use nalgebra::DMatrix;
-use serde::{Deserialize, Serialize};
 
 use super::calibration::probabilities;
-use super::encoding::{Feature, Inputs};
+use super::encoder::Encoder;
+use super::inputs::{Inputs, outputs};
 use super::matching::Schema;
-use super::numbers::is_number;
-use super::target::{Outputs, Unit};
-use super::text::Spelling;
-use super::typing::Source;
-use super::{Reader, Table};
+use super::report::Unfamiliar;
+use super::target::Outputs;
+use super::unit::Unit;
 use crate::format::disk::failure;
+use crate::table::cells::Table;
+use crate::table::read::Reader;
+use crate::table::text::is_number;
 use crate::{Network, Result, metrics};
-
-/// All that turns a table into the networks' inputs.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Encoder {
-    pub schema: Schema,
-    pub spelling: Spelling,
-    pub features: Vec<Feature>,
-}
-
-impl Encoder {
-    /// Finds the features' columns in `table`, and checks their cells in `rows`.
-    pub fn read<'a>(&'a self, table: &'a Table, rows: &'a [usize]) -> Result<Inputs<'a>> {
-        let columns: Vec<_> = self.features.iter().map(|feature| feature.column).collect();
-        let places = self.schema.locate(&columns, table)?;
-        let sources =
-            places.into_iter().map(|index| Source { table, index, rows, spelling: &self.spelling });
-        Inputs::new(self.features.iter().zip(sources))
-    }
-}
-
-/// The outputs of `network` for samples that lie one after another.
-pub(super) fn outputs(network: &Network, samples: &[f32]) -> Result<Vec<f32>> {
-    let mut outputs = vec![0.0; samples.len() / network.inputs() * network.outputs()];
-    network.forward_into(samples, &mut outputs).map(|()| outputs)
-}
 
 /// An encoder, and networks whose outputs are averaged.
 #[derive(Clone, Debug)]
@@ -57,32 +31,36 @@ pub(super) struct Ensemble {
 }
 
 impl Ensemble {
-    /// Calls `take` with the mean outputs for each row, in order.
-    fn predict(&self, table: &Table, mut take: impl FnMut(&[f32]) -> Result<()>) -> Result<()> {
-        let rows: Vec<_> = (0..table.rows()).collect();
-        let (inputs, width) = (self.encoder.read(table, &rows)?, self.networks[0].outputs());
-        for rows in inputs.parts(&rows) {
-            let (samples, mut means) = (inputs.of(rows), vec![0.0; rows.len() * width]);
+    /// The mean outputs for `rows`, one after another.
+    pub fn outputs(&self, inputs: &Inputs<'_>, rows: &[usize]) -> Result<Vec<f32>> {
+        let mut all = Vec::with_capacity(rows.len() * self.networks[0].outputs());
+        for rows in inputs.parts(rows) {
+            let (samples, start) = (inputs.of(rows), all.len());
+            all.resize(start + rows.len() * self.networks[0].outputs(), 0.0);
             for network in &self.networks {
                 let shares = outputs(network, &samples)?
                     .into_iter()
                     .map(|output| output / self.networks.len() as f32);
-                means.iter_mut().zip(shares).for_each(|(mean, share)| *mean += share);
+                all[start..].iter_mut().zip(shares).for_each(|(mean, share)| *mean += share);
             }
-            means.chunks(width).try_for_each(&mut take)?;
         }
-        Ok(())
+        Ok(all)
     }
 
-    fn reader(&self) -> Reader {
-        let Encoder { schema, features, .. } = &self.encoder;
-        let names = features
-            .iter()
-            .filter(|_| schema.header)
-            .map(|feature| schema.names[feature.column].clone());
-        let mut reader = Reader::new();
-        reader.expected = Some(names.collect());
-        reader
+    /// Calls `take` with each row of data and its mean outputs, in order, and returns their number.
+    fn predict(
+        &self,
+        table: &Table,
+        mut take: impl FnMut(&Inputs<'_>, usize, &[f32]) -> Result<()>,
+    ) -> Result<usize> {
+        let rows = self.encoder.rows_to_answer(table)?;
+        let inputs = self.encoder.read(table, &rows)?;
+        for part in inputs.parts(&rows) {
+            let outputs = self.outputs(&inputs, part)?;
+            let mut each = part.iter().zip(outputs.chunks(self.networks[0].outputs()));
+            each.try_for_each(|(&row, outputs)| take(&inputs, row, outputs))?;
+        }
+        Ok(rows.len())
     }
 
     fn targets(&self) -> Vec<&str> {
@@ -121,10 +99,11 @@ impl Classifier {
     /// The likeliest label for each row.
     ///
     /// # Errors
-    /// The table lacks a column that the model needs, or a cell does not fit its column's kind.
+    /// The table lacks a column that the model needs, a cell does not fit its column, or a row
+    /// of empty cells lies between others.
     pub fn predict(&self, table: &Table) -> Result<Vec<&str>> {
         let mut labels = Vec::with_capacity(table.rows());
-        self.ensemble.predict(table, |logits| {
+        self.ensemble.predict(table, |_, _, logits| {
             metrics::label(logits).map(|label| labels.push(&*self.classes[label]))
         })?;
         Ok(labels)
@@ -136,11 +115,11 @@ impl Classifier {
     /// As for [`predict`](Self::predict).
     pub fn probabilities(&self, table: &Table) -> Result<DMatrix<f64>> {
         let mut values = Vec::new();
-        self.ensemble.predict(table, |logits| {
+        let rows = self.ensemble.predict(table, |_, _, logits| {
             values.extend(probabilities(logits));
             Ok(())
         })?;
-        Ok(DMatrix::from_row_slice(table.rows(), self.classes.len(), &values))
+        Ok(DMatrix::from_row_slice(rows, self.classes.len(), &values))
     }
 
     /// Writes the [probabilities](Self::probabilities) as CSV, under a header of the classes.
@@ -190,17 +169,23 @@ pub struct Regressor {
 impl Regressor {
     /// A row for each of the table's, with a column for each of the [targets](Self::targets).
     ///
-    /// Values are in the targets' own units, and within the range that they had in training.
+    /// Values are in the targets' own units. Past the range of an input, they follow its linear trend.
     ///
     /// # Errors
-    /// The table lacks a column that the model needs, or a cell does not fit its column's kind.
+    /// The table lacks a column that the model needs, a cell does not fit its column, or a row
+    /// of empty cells lies between others.
     pub fn predict(&self, table: &Table) -> Result<DMatrix<f64>> {
         let mut values = Vec::new();
-        self.ensemble.predict(table, |outputs| {
-            values.extend(self.units.iter().zip(outputs).map(|(unit, &output)| unit.value(output)));
+        let rows = self.ensemble.predict(table, |inputs, row, outputs| {
+            values.extend(
+                self.units
+                    .iter()
+                    .zip(outputs)
+                    .map(|(unit, &output)| unit.value(output, inputs, row)),
+            );
             Ok(())
         })?;
-        Ok(DMatrix::from_row_slice(table.rows(), self.units.len(), &values))
+        Ok(DMatrix::from_row_slice(rows, self.units.len(), &values))
     }
 }
 
@@ -248,7 +233,17 @@ macro_rules! shared_methods {
             /// in a file of one row.
             pub fn reader(&self) -> Reader {
                 let $this = self;
-                $ensemble.reader()
+                $ensemble.encoder.reader()
+            }
+
+            /// The columns of `table` with cells unlike any in training. Answers for their rows
+            /// deserve less trust.
+            ///
+            /// # Errors
+            /// As for `predict`.
+            pub fn unfamiliar(&self, table: &Table) -> Result<Vec<Unfamiliar>> {
+                let $this = self;
+                $ensemble.encoder.unfamiliar(table)
             }
         }
     )*};

@@ -5,12 +5,11 @@ use alloc::vec::Vec;
 use nalgebra::DVector;
 use rand::{RngExt, rngs::Xoshiro256PlusPlus, seq::SliceRandom};
 
-use super::encoding::Inputs;
-use super::model::outputs;
+use super::folds::Fold;
+use super::inputs::{Inputs, outputs};
 use super::recipe::Recipe;
 use super::target::Target;
 use crate::activation::{Identity, Relu};
-use crate::loss::{CrossEntropy, MeanSquaredError};
 use crate::optim::{AdamW, Schedule};
 use crate::{Dataset, Init, Network, Result, Trainer, WithMissing};
 
@@ -25,6 +24,8 @@ pub(super) struct Member {
     pub network: Network,
     pub held_out: Vec<usize>,
     pub outputs: Vec<f32>,
+    /// The twins of its fold, and its outputs for them.
+    pub twins: (Vec<usize>, Vec<f32>),
 }
 
 /// A network in training.
@@ -39,6 +40,7 @@ pub(super) struct Trainee<'a> {
     rows: Vec<usize>,
     used: usize,
     held_out: Vec<usize>,
+    twins: Vec<usize>,
     step: usize,
     /// A factor on each input, and the one that it started with.
     gains: Vec<f32>,
@@ -52,7 +54,7 @@ impl<'a> Trainee<'a> {
         inputs: &'a Inputs<'a>,
         target: &'a Target,
         recipe: &'a Recipe,
-        [rows, held_out]: [Vec<usize>; 2],
+        Fold { training: rows, held_out, twins }: Fold,
         bin_gain: f32,
         mut rng: Xoshiro256PlusPlus,
     ) -> Result<Self> {
@@ -69,10 +71,7 @@ impl<'a> Trainee<'a> {
             .init(Init::Normal { deviation: 0.03 })
             .build(&mut rng)?;
         let optimizer = AdamW::new(recipe.rate).betas(0.9, 0.95).weight_decay(0.05);
-        let trainer = match target.is_classes() {
-            true => Trainer::new(CrossEntropy.smoothed(0.02), optimizer),
-            false => Trainer::new(MeanSquaredError, optimizer),
-        };
+        let trainer = Trainer::new(target.training_loss(), optimizer);
         let trainer = trainer.epochs(recipe.steps).schedule(Schedule::cosine(0.1)).l1(recipe.l1);
 
         let gains: Vec<_> =
@@ -90,6 +89,7 @@ impl<'a> Trainee<'a> {
             used: rows.len(),
             rows,
             held_out,
+            twins,
             step: 0,
             first_gains: gains.clone(),
             gains,
@@ -114,11 +114,13 @@ impl<'a> Trainee<'a> {
         let mut weights = network.layers()[0].weights().into_owned();
         weights.column_iter_mut().zip(&self.gains).for_each(|(mut column, &gain)| column *= gain);
         network.set_weights(0, weights)?;
-        let mut all = Vec::new();
-        for rows in self.inputs.parts(&self.held_out) {
-            all.extend(outputs(&network, &self.inputs.of(rows))?);
-        }
-        Ok(Member { network, held_out: self.held_out.clone(), outputs: all })
+        let answer = |rows: &[usize]| -> Result<_> {
+            let parts =
+                self.inputs.parts(rows).map(|rows| outputs(&network, &self.inputs.of(rows)));
+            Ok((rows.to_vec(), parts.collect::<Result<Vec<_>>>()?.concat()))
+        };
+        let ((held_out, outputs), twins) = (answer(&self.held_out)?, answer(&self.twins)?);
+        Ok(Member { network, held_out, outputs, twins })
     }
 
     fn learn_batch(&mut self) -> Result<f64> {

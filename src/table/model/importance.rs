@@ -4,9 +4,8 @@ use alloc::{vec, vec::Vec};
 
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus, seq::SliceRandom};
 
-use super::encoding::Inputs;
+use super::inputs::{Inputs, outputs};
 use super::member::Member;
-use super::model::outputs;
 use super::target::Target;
 use crate::activation::{Identity, Relu};
 use crate::pass::threads;
