@@ -58,6 +58,8 @@ mod precompiled;
 mod solver;
 #[cfg(feature = "table")]
 pub mod table;
+#[cfg(all(test, feature = "std"))]
+mod tests;
 #[cfg(feature = "alloc")]
 mod train;
 

@@ -110,6 +110,10 @@ impl Compiled for f64 {
 
 #[inline]
 fn best_level() -> Level {
+    #[cfg(all(test, feature = "std"))]
+    if let Some(level) = FORCED.get() {
+        return level;
+    }
     Level::try_detect().unwrap_or(Level::baseline())
 }
 
@@ -150,4 +154,19 @@ pub fn levels() -> alloc::vec::Vec<Level> {
     .collect();
     #[cfg(not(target_arch = "x86_64"))]
     alloc::vec![best]
+}
+
+#[cfg(all(test, feature = "std"))]
+std::thread_local! {
+    static FORCED: core::cell::Cell<Option<Level>> = const { core::cell::Cell::new(None) };
+}
+
+/// Runs `test` once at each level, as if the CPU had no better one.
+#[cfg(all(test, feature = "std"))]
+pub fn at_each_level(mut test: impl FnMut(Level)) {
+    for level in levels() {
+        FORCED.set(Some(level));
+        test(level);
+    }
+    FORCED.set(None);
 }

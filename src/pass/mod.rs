@@ -13,8 +13,6 @@ mod pieces;
 mod plan;
 mod predictor;
 mod request;
-#[cfg(all(test, feature = "std"))]
-mod tests;
 pub(crate) mod threads;
 mod trace;
 mod workspace;
