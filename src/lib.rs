@@ -49,11 +49,11 @@ pub mod metrics;
 #[cfg(feature = "alloc")]
 mod network;
 #[cfg(feature = "alloc")]
+mod op;
+#[cfg(feature = "alloc")]
 pub mod optim;
 #[cfg(feature = "alloc")]
 mod pass;
-#[cfg(all(feature = "std", debug_profile))]
-mod precompiled;
 #[cfg(feature = "alloc")]
 mod solver;
 #[cfg(feature = "table")]
@@ -72,13 +72,10 @@ with_alloc! {
     pub use loss::Loss;
     pub use network::{Gradients, Init, Layer, LayerGradients, LayerNorm, Network, NetworkBuilder, Scaling};
     pub use optim::{Optimizer, Schedule};
-    pub use pass::{GradientCheck, LayerTrace, Location, Predictor, Trace, check_gradients};
+    pub use pass::gradient_check::{GradientCheck, Location, check_gradients};
+    pub use pass::{own_loop::Pass, predictor::Predictor, trace::{LayerTrace, Trace}};
     pub use train::{Checkpoint, Epoch, Fold, Method, Report, Selection, Stop, Trainer};
 }
-
-#[cfg(all(feature = "std", debug_profile))]
-#[doc(hidden)]
-pub use precompiled::precompiled;
 
 /// The names that most programs need: `use perceptra::prelude::*;`.
 #[cfg(feature = "alloc")]
@@ -98,6 +95,6 @@ pub mod prelude {
     pub use crate::optim::{Adam, AdamW, Optimizer, RmsProp, Schedule, Sgd};
     pub use crate::{
         Checkpoint, Dataset, Error, Gradients, Init, Layer, Lbfgs, LevenbergMarquardt, Moments,
-        Network, Predictor, Scaling, Selection, Stop, Trainer, WithMissing, check_gradients,
+        Network, Pass, Predictor, Scaling, Selection, Stop, Trainer, WithMissing, check_gradients,
     };
 }

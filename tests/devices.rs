@@ -11,7 +11,7 @@ mod support;
 use std::{any::type_name, thread};
 
 use counting::usage_of;
-use own_parts::Softsign;
+use own_parts::OwnSoftsign;
 use perceptra::{Float, prelude::*};
 use support::*;
 
@@ -29,8 +29,8 @@ impl Program {
         tolerance: f64,
         expected: impl Fn(&[T]) -> Vec<T>,
     ) {
-        let own = network.layers().iter().filter(|layer| *layer.activation() == Softsign.into());
-        let paths = vec!["crate::support::own_parts::Softsign"; own.count()];
+        let own = network.layers().iter().filter(|layer| *layer.activation() == OwnSoftsign.into());
+        let paths = vec!["crate::support::own_parts::OwnSoftsign"; own.count()];
         self.0 += &format!("{{ {}", network.to_rust_source_with("model", &paths).unwrap());
         let (kind, label) = (type_name::<T>(), network.to_string());
         for sample in samples.as_slice().chunks(network.inputs()) {
@@ -76,7 +76,7 @@ fn disturbed<T: Float>(mut network: Network<T>) -> Network<T> {
 /// Scaled on both sides, with limits that some values pass, a normalisation and a user's activation.
 fn with_every_part<T: Float>() -> Network<T> {
     let builder =
-        Network::builder(3).layer(21, Softsign).layer_norm().dropout(0.5).layer(2, Identity);
+        Network::builder(3).layer(21, OwnSoftsign).layer_norm().dropout(0.5).layer(2, Identity);
     let mut network = disturbed(builder.build(&mut StdRng::seed_from_u64(0)).unwrap());
     let scaling = |[mean, deviation, low, high]: [&[f64]; 4]| {
         Scaling::new(&values(mean), &values(deviation))?.with_limits(&values(low), &values(high))
@@ -149,7 +149,7 @@ fn generated_weights_are_exact_and_subnormal_inputs_are_zero() {
 
 #[test]
 fn names_and_paths_must_be_rust() {
-    let (plain, own) = (worked_network::<f32>(), pass_through::<f32>(1, Softsign));
+    let (plain, own) = (worked_network::<f32>(), pass_through::<f32>(1, OwnSoftsign));
     for name in ["", "_", "1st", "my model", "a-b", "fn", "Self", "gen", "a::b", "f() {} fn g", "é"]
     {
         let message = plain.to_rust_source(name).unwrap_err().to_string();
@@ -163,7 +163,7 @@ fn names_and_paths_must_be_rust() {
         own.to_rust_source_with("_model_2", &[path]).unwrap();
     }
     let message = own.to_rust_source("model").unwrap_err().to_string();
-    assert!(message.starts_with("the activation \"Softsign\" of layer 0"), "{message}");
+    assert!(message.starts_with("the activation \"OwnSoftsign\" of layer 0"), "{message}");
     let error = own.to_rust_source_with("model", &["A", "B"]).unwrap_err();
     assert!(matches!(error, Error::Length { expected: 1, found: 2, .. }), "{error}");
 }

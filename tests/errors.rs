@@ -38,7 +38,7 @@ fn layers_and_networks() {
     );
     assert_eq!(
         message(layer(1, 1, LeakyRelu::new(NAN).into())),
-        "leaky ReLU's slope must be finite, but is NaN"
+        "leaky_relu's slope must be finite, but is NaN"
     );
     assert_eq!(
         message(layer(1, 1, HardClip::new(1.0, 0.0).into())),

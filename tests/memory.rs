@@ -49,6 +49,34 @@ fn a_predictor_never_allocates() {
 }
 
 #[test]
+fn a_warm_loop_of_ones_own_never_allocates() {
+    on_one_thread(|| {
+        let builder = Network::<f32>::builder(17)
+            .layer(140, Relu)
+            .dropout(0.1)
+            .layer(30, Cube)
+            .layer_norm()
+            .layer(3, Tanh);
+        let mut network = builder.build(&mut StdRng::seed_from_u64(0)).unwrap();
+        let (inputs, given) = (random_matrix(17, 100, 0), random_matrix(3, 100, 1));
+        let (mut pass, mut gradients) = (network.pass(), Gradients::zeros(&network));
+        let mut trainer = Trainer::new(MeanSquaredError, Adam::default());
+        let data = Dataset::from_columns(&inputs, &given).unwrap();
+        let mut round = |len: usize| {
+            let (inputs, given) = (inputs.columns(0, len), given.columns(0, len));
+            pass.forward(&network, &inputs).unwrap();
+            pass.input_gradient(&network, &given).unwrap();
+            pass.forward_with_dropout(&network, &inputs, len as u64).unwrap();
+            pass.backward_with_inputs(&network, &given, &mut gradients).unwrap();
+            trainer.apply(&mut network, &gradients).unwrap();
+            trainer.gradient(&network, &data, &mut gradients).unwrap();
+        };
+        round(100);
+        assert_eq!(usage_of(|| [3, 70, 100].into_iter().for_each(&mut round)).calls, 0);
+    });
+}
+
+#[test]
 fn a_warm_training_step_never_allocates() {
     on_one_thread(|| {
         let (inputs, labels) = (random_matrix::<f32>(150, 100, 0), [1; 100]);

@@ -3,11 +3,14 @@
 use alloc::sync::Arc;
 use core::{fmt, str::FromStr};
 
-use super::{Activation, by_name, name_of};
+use fearless_simd::Simd;
+
+use super::{Activation, Function, Shape};
 use crate::error::{Allowed, Error, Result};
-use crate::kernel::function::Function;
-use crate::kernel::scalar;
-use crate::kernel::stage::{Custom, Response};
+use crate::kernel::element::Element;
+use crate::kernel::panel::PanelMut;
+use crate::kernel::softmax::softmax;
+use crate::kernel::vector::outlined;
 
 /// Turns a sample's sums into probabilities that add up to 1. Valid on the last layer only.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,47 +34,94 @@ pub struct LogSoftmax;
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone)]
-pub struct AnyActivation {
-    response: Response,
-    custom: Option<Arc<dyn Activation>>,
+pub struct AnyActivation(pub(crate) Kind);
+
+#[derive(Clone)]
+pub(crate) enum Kind {
+    BuiltIn(Function),
+    Softmax { log: bool },
+    Custom(Arc<dyn Activation>),
 }
 
 impl AnyActivation {
     /// The name without parameters, such as `"relu"` or `"log_softmax"`.
     pub fn name(&self) -> &str {
-        match self.response {
-            Response::BuiltIn(function) => name_of(function),
-            Response::Softmax { log: false } => "softmax",
-            Response::Softmax { log: true } => "log_softmax",
-            Response::Custom(_) => self.custom.as_deref().map_or("", Activation::name),
+        match &self.0 {
+            Kind::BuiltIn(function) => function.name(),
+            Kind::Softmax { log: false } => "softmax",
+            Kind::Softmax { log: true } => "log_softmax",
+            Kind::Custom(custom) => custom.name(),
         }
-    }
-
-    pub(crate) fn response(&self) -> &Response {
-        &self.response
     }
 
     /// The built-in element-wise function, if it is one.
+    #[inline]
     pub(crate) fn function(&self) -> Option<Function> {
-        match self.response {
-            Response::BuiltIn(function) => Some(function),
-            _ => None,
-        }
+        if let Kind::BuiltIn(function) = self.0 { Some(function) } else { None }
     }
 
     /// The user's own activation, if it is one.
     pub(crate) fn custom(&self) -> Option<&dyn Activation> {
-        self.custom.as_deref()
+        if let Kind::Custom(custom) = &self.0 { Some(&**custom) } else { None }
     }
 
+    #[inline]
     pub(crate) fn is_softmax(&self) -> bool {
-        matches!(self.response, Response::Softmax { .. })
+        matches!(self.0, Kind::Softmax { .. })
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_relu(&self) -> bool {
+        matches!(self.0, Kind::BuiltIn(Function::Relu))
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_identity(&self) -> bool {
+        matches!(self.0, Kind::BuiltIn(Function::Identity))
+    }
+
+    pub(crate) fn is_piecewise_linear(&self) -> bool {
+        self.function().is_some_and(|function| function.shape() == Shape::PiecewiseLinear)
+    }
+
+    /// Whether it has a derivative of this `order`, as far as that can be known without samples.
+    pub(crate) fn has_derivative(&self, order: usize) -> bool {
+        self.custom().is_none_or(|custom| {
+            let y = custom.value(0.0);
+            (order < 2 || custom.second_derivative(0.0, y).is_some())
+                && (order < 3 || custom.third_derivative(0.0, y).is_some())
+        })
+    }
+
+    /// Replaces `values` by the derivative of this `order` there, and writes the next to `slopes`.
+    /// A softmax has only its value.
+    #[inline(always)]
+    pub(crate) fn apply<S: Simd, T: Element>(
+        &self,
+        simd: S,
+        order: usize,
+        values: &mut PanelMut<'_, T>,
+        slopes: Option<&mut PanelMut<'_, T>>,
+    ) {
+        match &self.0 {
+            Kind::BuiltIn(function) => function.apply(simd, order, values, slopes),
+            &Kind::Softmax { log } => outlined(
+                simd,
+                #[inline(always)]
+                move || softmax(simd, log, values.reborrow()),
+            ),
+            Kind::Custom(custom) => outlined(
+                simd,
+                #[inline(always)]
+                move || apply_custom(&**custom, order, values, slopes),
+            ),
+        }
     }
 
     /// Whether the outputs can be as low and as high as these two values.
     pub(crate) fn reaches(&self, [low, high]: [f64; 2]) -> bool {
         let value = |z| match (self.function(), self.custom()) {
-            (Some(function), _) => scalar::evaluate(function, z).0,
+            (Some(function), _) => function.at(z)[0],
             (_, Some(custom)) => custom.value(z),
             // The outputs of a softmax all have one sign.
             _ => f64::NAN,
@@ -80,25 +130,46 @@ impl AnyActivation {
             && probes().into_iter().any(|z| value(z) >= high)
     }
 
-    pub(crate) fn built_in(response: Response) -> Self {
-        Self { response, custom: None }
-    }
-
     pub(crate) fn check(&self) -> Result<()> {
-        match self.function() {
-            Some(Function::LeakyRelu { slope }) => {
-                Allowed::Finite.check("leaky ReLU's slope", slope)
-            }
-            Some(Function::Elu { alpha }) => Allowed::Finite.check("ELU's alpha", alpha),
-            Some(Function::Sine { frequency }) => {
-                Allowed::Finite.check("the sine's frequency", frequency)
-            }
-            Some(Function::HardClip { low, high }) => check_limits(low, high),
-            _ => {
-                let parameters = self.custom().map(Activation::parameters).unwrap_or_default();
-                parameters
-                    .into_iter()
-                    .try_for_each(|value| Allowed::Finite.check("an activation's parameter", value))
+        let check = |value| Allowed::Finite.check("an activation's parameter", value);
+        match &self.0 {
+            &Kind::BuiltIn(Function::HardClip { low, high }) => check_limits(low, high),
+            Kind::BuiltIn(function) => function
+                .parameters()
+                .try_for_each(|(name, value)| Allowed::Finite.check(name, value)),
+            Kind::Custom(custom) => custom.parameters().into_iter().try_for_each(check),
+            Kind::Softmax { .. } => Ok(()),
+        }
+    }
+}
+
+/// Takes the values through `f64` in runs, so that the conversions vectorise.
+#[inline(always)]
+fn apply_custom<T: Element>(
+    custom: &dyn Activation,
+    order: usize,
+    values: &mut PanelMut<'_, T>,
+    mut slopes: Option<&mut PanelMut<'_, T>>,
+) {
+    const RUN: usize = 64;
+    let (mut doubles, mut double_slopes) = ([0.0; RUN], [0.0; RUN]);
+    let narrow = |to: &mut [T], from: &[f64]| {
+        to.iter_mut().zip(from).for_each(|(to, from)| *to = T::of(*from))
+    };
+    let rows = values.rows();
+    for column in 0..values.columns() {
+        slopes.iter_mut().for_each(|slopes| slopes.padded_column(column)[rows..].fill(T::ZERO));
+        for (run, values) in values.column(column).chunks_mut(RUN).enumerate() {
+            let (doubles, double_slopes) =
+                (&mut doubles[..values.len()], &mut double_slopes[..values.len()]);
+            doubles
+                .iter_mut()
+                .zip(&*values)
+                .for_each(|(double, value)| *double = value.as_double());
+            custom.apply_run(order, doubles, slopes.is_some().then_some(double_slopes));
+            narrow(values, doubles);
+            if let Some(slopes) = &mut slopes {
+                narrow(&mut slopes.column(column)[run * RUN..], double_slopes);
             }
         }
     }
@@ -130,41 +201,23 @@ pub(crate) fn check_limits(low: f64, high: f64) -> Result<()> {
     }
 }
 
-impl<A: Activation> Custom for A {
-    fn apply(&self, values: &mut [f64], slopes: Option<&mut [f64]>) {
-        match slopes {
-            None => values.iter_mut().for_each(|value| *value = self.value(*value)),
-            Some(slopes) => {
-                for (value, slope) in values.iter_mut().zip(slopes) {
-                    let y = self.value(*value);
-                    (*value, *slope) = (y, self.derivative(*value, y));
-                }
-            }
-        }
-    }
-}
-
 impl<A: Activation> From<A> for AnyActivation {
     fn from(activation: A) -> Self {
-        match activation.function() {
-            Some(function) => Self::built_in(Response::BuiltIn(function)),
-            None => {
-                let shared = Arc::new(activation);
-                Self { response: Response::Custom(shared.clone()), custom: Some(shared) }
-            }
-        }
+        Self(
+            activation.function().map_or_else(|| Kind::Custom(Arc::new(activation)), Kind::BuiltIn),
+        )
     }
 }
 
 impl From<Softmax> for AnyActivation {
     fn from(_: Softmax) -> Self {
-        Self::built_in(Response::Softmax { log: false })
+        Self(Kind::Softmax { log: false })
     }
 }
 
 impl From<LogSoftmax> for AnyActivation {
     fn from(_: LogSoftmax) -> Self {
-        Self::built_in(Response::Softmax { log: true })
+        Self(Kind::Softmax { log: true })
     }
 }
 
@@ -182,44 +235,43 @@ impl FromStr for AnyActivation {
             ("swish", Function::Silu),
             ("logistic", Function::Sigmoid),
         ];
-        let element_wise = by_name()
-            .chain(other_names)
-            .map(|(name, function)| (name, Response::BuiltIn(function)));
+        let element_wise =
+            Function::ALL.iter().map(|&function| (function.name(), function)).chain(other_names);
         let softmaxes = [("softmax", false), ("log_softmax", true)]
-            .map(|(name, log)| (name, Response::Softmax { log }));
-        let found =
-            element_wise.chain(softmaxes).find(|(known, _)| letters(known).eq(letters(name)));
+            .map(|(name, log)| (name, Kind::Softmax { log }));
+        let mut all =
+            element_wise.map(|(name, function)| (name, Kind::BuiltIn(function))).chain(softmaxes);
+        let found = all.find(|(known, _)| letters(known).eq(letters(name)));
         found
-            .map(|(_, response)| Self::built_in(response))
+            .map(|(_, kind)| Self(kind))
             .ok_or_else(|| Error::UnknownActivation { name: name.into() })
     }
 }
 
 impl PartialEq for AnyActivation {
     fn eq(&self, other: &Self) -> bool {
-        self.function() == other.function()
-            && self.is_softmax() == other.is_softmax()
-            && self.name() == other.name()
-            && self.custom.as_ref().zip(other.custom.as_ref()).is_none_or(|(own, other)| {
-                let bits =
-                    |activation: &Arc<dyn Activation>| fingerprint(&**activation).map(f64::to_bits);
-                Arc::ptr_eq(own, other) || bits(own) == bits(other)
-            })
+        let bits = |activation: &dyn Activation| fingerprint(activation).map(f64::to_bits);
+        match (&self.0, &other.0) {
+            (Kind::BuiltIn(own), Kind::BuiltIn(other)) => own == other,
+            (Kind::Softmax { log: own }, Kind::Softmax { log: other }) => own == other,
+            (Kind::Custom(own), Kind::Custom(other)) => {
+                Arc::ptr_eq(own, other)
+                    || own.name() == other.name() && bits(&**own) == bits(&**other)
+            }
+            _ => false,
+        }
     }
 }
 
 impl fmt::Display for AnyActivation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())?;
-        match self.function() {
-            Some(
-                Function::LeakyRelu { slope: value }
-                | Function::Elu { alpha: value }
-                | Function::Sine { frequency: value },
-            ) => write!(f, "({value})"),
-            Some(Function::HardClip { low, high }) => write!(f, "({low}, {high})"),
-            _ => Ok(()),
-        }
+        let mut values =
+            self.function().into_iter().flat_map(Function::parameters).map(|(_, value)| value);
+        let Some(first) = values.next() else { return Ok(()) };
+        write!(f, "({first}")?;
+        values.try_for_each(|value| write!(f, ", {value}"))?;
+        f.write_str(")")
     }
 }
 

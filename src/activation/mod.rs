@@ -1,10 +1,11 @@
 //! Activation functions: the [`Activation`] trait and the built-in ones.
 //!
-//! Built-ins run vectorised. All of them pass NaN through, and none overflows for a large input.
+//! Built-ins run vectorised. All of them pass NaN through, and none but [`Exp`] overflows for a large input.
 
 #[cfg(feature = "alloc")]
 mod any;
-mod built_in;
+pub(crate) mod built_in;
+mod define;
 
 #[cfg(feature = "alloc")]
 pub(crate) use any::check_limits;
@@ -12,9 +13,19 @@ pub(crate) use any::check_limits;
 pub(crate) use any::fingerprint;
 #[cfg(feature = "alloc")]
 pub use any::{AnyActivation, LogSoftmax, Softmax};
-pub use built_in::*;
+pub(crate) use built_in::Function;
+#[cfg(feature = "alloc")]
+pub(crate) use {
+    any::Kind,
+    define::{Shape, Suits},
+};
 
-use crate::kernel::function::Function;
+macro_rules! export {
+    ($($kind:ident $name:ident $parameters:tt,)*) => {
+        pub use built_in::{$($kind),*};
+    };
+}
+built_in::with_built_ins!(export);
 
 /// A function applied to each of a layer's sums, with its derivative.
 ///
@@ -24,9 +35,9 @@ use crate::kernel::function::Function;
 /// ```
 /// use perceptra::prelude::*;
 ///
-/// struct Softsign;
+/// struct Squash;
 ///
-/// impl Activation for Softsign {
+/// impl Activation for Squash {
 ///     fn value(&self, z: f64) -> f64 {
 ///         z / (1.0 + z.abs())
 ///     }
@@ -35,7 +46,7 @@ use crate::kernel::function::Function;
 ///     }
 /// }
 ///
-/// let network = Network::new([Layer::without_bias(dmatrix![1.5], Softsign)?])?;
+/// let network = Network::new([Layer::without_bias(dmatrix![1.5], Squash)?])?;
 /// assert_eq!(network.forward(&[2.0])?, [0.75]);
 /// # Ok::<(), Error>(())
 /// ```
@@ -60,6 +71,12 @@ pub trait Activation: Send + Sync + 'static {
         None
     }
 
+    /// The third derivative at `z`, where `y` is `value(z)`. By default there is none. Only training
+    /// on second derivatives needs it.
+    fn third_derivative(&self, _z: f64, _y: f64) -> Option<f64> {
+        None
+    }
+
     /// The name shown for the activation. By default, the name of the type.
     fn name(&self) -> &str {
         crate::name::of::<Self>()
@@ -77,5 +94,24 @@ pub trait Activation: Send + Sync + 'static {
     #[doc(hidden)]
     fn function(&self) -> Option<Function> {
         None
+    }
+
+    /// With one dynamic call: replaces `values` by the derivative of this `order` there, and writes
+    /// the next to `slopes`. One that is missing is NaN.
+    #[doc(hidden)]
+    fn apply_run(&self, order: usize, values: &mut [f64], slopes: Option<&mut [f64]>) {
+        let derivative = |order, z, y| match order {
+            0 => y,
+            1 => self.derivative(z, y),
+            2 => self.second_derivative(z, y).unwrap_or(f64::NAN),
+            _ => self.third_derivative(z, y).unwrap_or(f64::NAN),
+        };
+        match slopes {
+            None => values.iter_mut().for_each(|z| *z = derivative(order, *z, self.value(*z))),
+            Some(slopes) => values.iter_mut().zip(slopes).for_each(|(z, slope)| {
+                let y = self.value(*z);
+                (*z, *slope) = (derivative(order, *z, y), derivative(order + 1, *z, y));
+            }),
+        }
     }
 }

@@ -5,7 +5,7 @@ use crate::float::Float;
 use crate::kernel::view::View;
 
 /// How far a sample's probabilities may be from adding up to 1. Rounded ones still pass.
-const PROBABILITY_SLACK: f64 = 0.02;
+pub(crate) const PROBABILITY_SLACK: f64 = 0.02;
 
 /// The most values in a matrix that the crate makes: 16 GiB of `f32`, or what a pointer can span.
 const MAX_VALUES: u64 = if usize::BITS >= 64 { 1 << 32 } else { 1 << 27 };

@@ -1,6 +1,6 @@
 //! Copies of matrices with any strides, several times faster than by nalgebra's iterators.
 
-use alloc::vec;
+use alloc::{vec, vec::Vec};
 
 use nalgebra::DMatrix;
 
@@ -38,6 +38,16 @@ pub(crate) fn to_matrix<T: Float>(view: View<'_, T>) -> DMatrix<T> {
     let mut values = vec![T::ZERO; view.rows() * view.columns()];
     copy_columns(view, &mut values, view.rows());
     DMatrix::from_vec(view.rows(), view.columns(), values)
+}
+
+/// Gives `matrix` another shape in the storage that it has. Its values are then unspecified.
+#[inline]
+pub(crate) fn reshape<T: Float>(matrix: &mut DMatrix<T>, rows: usize, columns: usize) {
+    if matrix.shape() != (rows, columns) {
+        let mut values = Vec::from(core::mem::replace(matrix, DMatrix::zeros(0, 0)).data);
+        values.resize(rows * columns, T::ZERO);
+        *matrix = DMatrix::from_vec(rows, columns, values);
+    }
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Inputs with their targets, checked once.
 
+mod batch;
 mod checks;
 mod columns;
 mod copy;
@@ -16,10 +17,13 @@ use core::hint::select_unpredictable;
 
 use nalgebra::DMatrix;
 
+pub(crate) use batch::{Batch, Picked};
 use checks::check_weights;
-pub(crate) use checks::{check_adds_up, check_values, check_view, checked_len, divide};
+pub(crate) use checks::{
+    PROBABILITY_SLACK, check_adds_up, check_values, check_view, checked_len, divide,
+};
 pub(crate) use columns::{Columns, List};
-pub(crate) use copy::{copy_columns, to_matrix};
+pub(crate) use copy::{copy_columns, reshape, to_matrix};
 pub use moments::Moments;
 pub(crate) use moments::Spread;
 pub use rows::Rows;
@@ -152,12 +156,6 @@ impl<'a, T: Float> Dataset<'a, T> {
             targets.as_targets()?,
             targets.may_be_missing(),
         )
-    }
-
-    /// With gradients by a network's outputs in place of the targets.
-    pub(crate) fn of_gradients(inputs: View<'a, T>, gradients: View<'a, T>) -> Result<Self> {
-        check_values("output gradient", gradients, false)?;
-        Self::new(Columns::Borrowed(inputs), Given::Matrix(gradients), false)
     }
 
     fn new(inputs: Columns<'a, T>, targets: Given<'a, T>, may_be_missing: bool) -> Result<Self> {

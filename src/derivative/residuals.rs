@@ -2,140 +2,109 @@
 
 use nalgebra::ComplexField;
 
-use super::rows::{BLOCK, Rows};
-use super::tape::{Order, Tape};
+use super::jacobian_loss::{tangent_program, write_axis};
+use super::rows::{BLOCK, JacobianRows};
 use super::targets::Examples;
-use crate::data::{Dataset, TargetView};
-use crate::error::Result;
+use crate::data::Batch;
 use crate::float::Float;
-use crate::kernel::buffer::Buffer;
-use crate::kernel::element::stride_for;
-use crate::network::Network;
-use crate::pass::{Batch, Objective};
+use crate::kernel::matrix::Matrix;
+use crate::network::{End, Network};
+use crate::op::{Program, Purpose};
+use crate::pass::forward;
+use crate::pass::objective::Objective;
+use crate::pass::scores::Scores;
+use crate::pass::tape::Tape;
 
 /// The scratch for one architecture and one choice of its parameters.
 #[derive(Debug)]
 pub(crate) struct Residuals<T: Float> {
-    tape: Tape<T>,
-    /// For residuals that are taken at other weights than their derivatives.
-    moved: Tape<T>,
-    rows: Rows<T>,
-    block: Buffer<T>,
+    /// For the network that is differentiated, and for any other that the residuals are taken at.
+    tapes: [Tape<T>; 2],
+    tangent: Option<Program>,
+    scores: Scores<T>,
+    rows: JacobianRows<T>,
+    block: Matrix<T>,
 }
 
 impl<T: Float> Residuals<T> {
-    /// For the parameters that are `chosen` by layer and index in its buffer, in the public order.
+    /// For the parameters that are `chosen` by their tensor's number and their index in it.
     pub fn new(network: &Network<T>, chosen: impl Fn(usize, usize) -> bool) -> Self {
-        let rows = Rows::new(network).only(network, chosen);
-        let block = Buffer::zeros(stride_for::<T>(BLOCK) * (rows.count() + 1));
-        let tape = Tape::new(network, BLOCK, 1);
-        Self { moved: tape.clone(), tape, rows, block }
+        let (tapes, rows) =
+            ([(); 2].map(|()| Tape::new(T::kernel())), JacobianRows::new(network, chosen));
+        Self { tapes, tangent: None, scores: Scores::default(), rows, block: Matrix::default() }
     }
 
-    /// Hands all rows of `[J r]` to `take`, as packed panels with their number of rows.
+    /// Hands all rows of `[J r]` to `take`, some at a time.
     ///
-    /// The square of each residual `r` includes its sample's weight, and
-    /// the first of `factors` for a value or the second for an entry of a Jacobian.
-    /// `J` is that of `network`. So is `r`, unless a `moved` network is given.
+    /// The square of each residual `r` includes its sample's weight, and the first of `factors` for a
+    /// value or the second for an entry of a Jacobian. `J` is that of the first of `networks`, and `r`
+    /// that of the last.
     pub fn for_each_block(
         &mut self,
-        (network, moved): (&Network<T>, Option<&Network<T>>),
+        networks: &[&Network<T>],
         objective: &Objective<'_>,
         Examples { data, jacobians }: Examples<'_, T>,
         factors: [f64; 2],
-        mut take: impl FnMut(&Buffer<T>, usize),
-    ) -> Result<()> {
-        self.tape.take_weights(network);
-        let order = if jacobians.is_some() { Order::Second } else { Order::First };
-        for block in
-            (0..data.len().div_ceil(BLOCK)).map(|index| Batch::all(data).part(index, BLOCK))
-        {
-            self.tape.record(network, (data.inputs(), block.pick, block.len), order)?;
-            if let Some(moved) = moved {
-                self.moved.record(moved, (data.inputs(), block.pick, block.len), Order::First)?;
-            }
-            let weight = |sample, factor: f64| factor * objective.weight(data, sample);
-            for output in 0..network.outputs() {
-                let target = |sample| {
-                    Some((value_target(network, data, sample, output)?, weight(sample, factors[0])))
+        mut take: impl FnMut(&Matrix<T>),
+    ) {
+        let (Self { tapes, tangent, scores, rows, block }, network) = (self, networks[0]);
+        let values = network.program(End::Unscaled, Purpose::Gradients { with_dropout: false });
+        for batch in Batch::all(data).parts(BLOCK) {
+            scores.load(tapes[0].kernel, network, objective, batch, 1.0);
+            // Each pass is for the values, or for their tangents along one input.
+            for input in [None]
+                .into_iter()
+                .chain(jacobians.into_iter().flat_map(|_| (0..network.inputs()).map(Some)))
+            {
+                let program = if input.is_some() {
+                    tangent.get_or_insert_with(|| tangent_program(network, 1))
+                } else {
+                    &**values
                 };
-                self.linearise(network, moved.is_some(), block, output, Order::First, target)
-                    .inspect(|rows| take(rows, block.len));
-            }
-            let Some(jacobians) = jacobians else { continue };
-            for input in 0..network.inputs() {
-                self.tape.push_input(network, input);
-                if let Some(moved) = moved {
-                    self.moved.push_input(moved, input);
+                for (network, tape) in networks.iter().zip(&mut *tapes) {
+                    tape.start_on(program, batch.inputs());
+                    input.inspect(|&input| {
+                        write_axis(input, tape.value_mut(1).resize(network.inputs(), batch.len))
+                    });
+                    forward(program.operations(), network, tape);
                 }
                 for output in 0..network.outputs() {
-                    let target = |sample| {
-                        let target = jacobians.inner(network, data, sample, (output, input))?;
-                        Some((target, weight(sample, factors[1])))
-                    };
-                    self.linearise(network, moved.is_some(), block, output, Order::Second, target)
-                        .inspect(|rows| take(rows, block.len));
+                    let (found, roots) = (
+                        tapes[networks.len() - 1].value(program.outputs[0]),
+                        &mut [T::ZERO; BLOCK],
+                    );
+                    block
+                        .resize(batch.len, rows.count() + 1)
+                        .panel_mut()
+                        .padded_column(rows.count())
+                        .fill(T::ZERO);
+                    let residuals = block.column_mut(rows.count());
+                    for (at, sample) in batch.samples().enumerate() {
+                        let target = match jacobians.zip(input) {
+                            Some((jacobians, input)) => {
+                                jacobians.inner(network, data, sample, (output, input))
+                            }
+                            None => Some(scores.targets.column(at)[output])
+                                .filter(|target| !target.as_double().is_nan()),
+                        };
+                        let weight =
+                            factors[usize::from(input.is_some())] * objective.weight(data, sample);
+                        if let Some(target) = target.filter(|_| weight > 0.0) {
+                            roots[at] = T::of(ComplexField::sqrt(weight));
+                            residuals[at] = roots[at] * (found.column(at)[output] - target);
+                        }
+                    }
+                    if roots.iter().any(|&root| root != T::ZERO) {
+                        rows.write(
+                            network,
+                            (program, &mut tapes[0]),
+                            |at| (output, roots[at]),
+                            block,
+                        );
+                        take(block);
+                    }
                 }
             }
         }
-        Ok(())
     }
-
-    /// The rows for one output or, to second order, for its tangent, unless no sample has a
-    /// `target` with a weight.
-    fn linearise(
-        &mut self,
-        network: &Network<T>,
-        has_moved: bool,
-        samples: Batch<'_, T>,
-        output: usize,
-        order: Order,
-        target: impl Fn(usize) -> Option<(T, f64)>,
-    ) -> Option<&Buffer<T>> {
-        let Self { tape, moved, rows, block } = self;
-        let (len, count, top) =
-            (samples.len, rows.count(), if has_moved { moved.top() } else { tape.top() });
-        let found = if order == Order::First { &top.values } else { &top.tangents.activations };
-        let (found, mut panel) = (found.first(len), block.panel_mut(len, count + 1));
-        let (residuals, roots) = (panel.column(count), &mut [T::ZERO; BLOCK][..len]);
-        residuals.fill(T::ZERO);
-        for (at, sample) in samples.samples().enumerate() {
-            if let Some((target, weight)) = target(sample).filter(|&(_, weight)| weight > 0.0) {
-                roots[at] = T::of(ComplexField::sqrt(weight));
-                residuals[at] = roots[at] * (found.column(at)[output] - target);
-            }
-        }
-        if roots.iter().all(|&root| root == T::ZERO) {
-            return None;
-        }
-        tape.pull_output(network, output, roots, rows.floor());
-        if order == Order::Second {
-            tape.pull_tangent(network, 1, rows.floor());
-        }
-        rows.write(network, tape, order, block);
-        Some(block)
-    }
-}
-
-/// One target in the network's units, unless it is missing.
-#[inline]
-fn value_target<T: Float>(
-    network: &Network<T>,
-    data: &Dataset<'_, T>,
-    sample: usize,
-    output: usize,
-) -> Option<T> {
-    let target = match data.targets() {
-        TargetView::Values(view) => {
-            Some(view.get(output, sample)).filter(|target| target.is_finite())?
-        }
-        TargetView::Labels(labels) if network.outputs() == 1 => T::of(labels[sample] as f64),
-        TargetView::Labels(labels) => T::of(f64::from(labels[sample] == output)),
-    };
-    let scaling = network.output_scaling();
-    Some(
-        scaling.map_or(target, |scaling| {
-            (target - scaling.mean()[output]) / scaling.deviation()[output]
-        }),
-    )
 }

@@ -1,53 +1,53 @@
 //! The derivatives of one number for each sample by each parameter: rows of a parameter Jacobian.
 //!
-//! The derivative by a weight is an adjoint times an input. Both are transposed first, so that
-//! vectors run along the samples and are full whatever the widths of the layers.
+//! They are the terms of the gradient, not yet summed over the samples. Each term's factors are
+//! transposed first, so that vectors run along the samples and are full whatever the widths.
 
 use alloc::vec::Vec;
 
-use super::tape::{Order, Tape};
 use crate::float::Float;
-use crate::kernel::buffer::Buffer;
-use crate::kernel::element::stride_for;
+use crate::kernel::gradient::Term;
+use crate::kernel::matrix::Matrix;
 use crate::kernel::pairs::Pairs;
-use crate::kernel::panel::{Panel, PanelMut};
-use crate::kernel::parameters::{Layout, Part};
+use crate::kernel::tensor::Role;
 use crate::network::Network;
+use crate::op::Program;
+use crate::pass::tape::{Tape, Wanted};
+use crate::pass::{backward, gradient_terms};
 
 /// The samples in a block. Their rows are then deep enough for a fast product, and stay in cache.
 pub(super) const BLOCK: usize = 120;
 
 #[derive(Debug)]
-pub(super) struct Rows<T> {
-    /// For each layer and chosen parameter, the two columns whose product is its derivative.
+pub(super) struct JacobianRows<T: Float> {
+    /// For each tensor and chosen parameter, the rows of the two factors of its derivative.
     pairs: Vec<Vec<[usize; 2]>>,
-    /// The adjoints of a layer's sums, then those of its normalised sums.
-    left: Buffer<T>,
-    /// A layer's inputs, a constant for the bias, then its standardised sums.
-    right: Buffer<T>,
+    /// Whether each tensor has no chosen parameter.
+    frozen: Vec<bool>,
+    factors: [Matrix<T>; 2],
 }
 
-impl<T: Float> Rows<T> {
-    /// For all parameters, in the public order.
-    pub fn new(network: &Network<T>) -> Self {
-        let pairs = network.layouts().map(|layout| {
+impl<T: Float> JacobianRows<T> {
+    /// For the parameters that are `chosen` by their tensor's number and their index in it, in the public order.
+    pub fn new(network: &Network<T>, chosen: impl Fn(usize, usize) -> bool) -> Self {
+        let pairs = network.layouts().iter().enumerate().map(|(number, layout)| {
             let mut pairs = Vec::with_capacity(layout.count());
-            factors(*layout).for_each(|pair| pairs.push(pair));
+            for column in 0..layout.columns {
+                let rows =
+                    (0..layout.rows).filter(|&row| chosen(number, layout.index(row, column)));
+                pairs.extend(
+                    rows.map(|row| [row, if layout.role == Role::Weights { column } else { row }]),
+                );
+            }
+            pairs.shrink_to_fit();
             pairs
         });
-        let widest = network.layouts().map(|layout| layout.inputs + 2 * layout.outputs).max();
-        let room = || Buffer::zeros(stride_for::<T>(BLOCK) * widest.unwrap_or(0));
-        Self { pairs: pairs.collect(), left: room(), right: room() }
-    }
-
-    /// Keeps the parameters that are `chosen` by layer and index in its buffer.
-    pub fn only(mut self, network: &Network<T>, chosen: impl Fn(usize, usize) -> bool) -> Self {
-        for (layer, (layout, pairs)) in network.layouts().zip(&mut self.pairs).enumerate() {
-            let mut indices = layout.flat_order();
-            pairs.retain(|_| indices.next().is_some_and(|index| chosen(layer, index)));
-            pairs.shrink_to_fit();
+        let pairs: Vec<_> = pairs.collect();
+        Self {
+            frozen: pairs.iter().map(Vec::is_empty).collect(),
+            pairs,
+            factors: Default::default(),
         }
-        self
     }
 
     /// The number of chosen parameters.
@@ -55,61 +55,56 @@ impl<T: Float> Rows<T> {
         self.pairs.iter().map(Vec::len).sum()
     }
 
-    /// The lowest level whose adjoints are needed.
-    pub fn floor(&self) -> usize {
-        1 + self.pairs.iter().take_while(|pairs| pairs.is_empty()).count()
-    }
+    /// Differentiates one `row` of the program's last output, times a factor for each sample, after
+    /// its forward pass. Fills the first columns of `to`, which has a row for each sample.
+    pub fn write(
+        &mut self,
+        network: &Network<T>,
+        (program, tape): (&Program, &mut Tape<T>),
+        row: impl Fn(usize) -> (usize, T),
+        to: &mut Matrix<T>,
+    ) {
+        let (kernel, samples, [left, right]) = (tape.kernel, to.rows(), &mut self.factors);
+        tape.clear_deltas(program, Wanted { frozen: &self.frozen, ..Wanted::PARAMETERS });
+        tape.seed(program, program.outputs[program.outputs.len() - 1], samples, |_, delta| {
+            delta.fill_with_zeros();
+            (0..samples)
+                .map(|sample| (sample, row(sample)))
+                .for_each(|(sample, (row, factor))| delta.column_mut(sample)[row] = factor);
+        });
+        backward(program, network, tape);
 
-    /// Writes a packed panel with a row for each sample and a column for each chosen parameter.
-    ///
-    /// To first order, it differentiates what the tape pulled. To second order, it differentiates
-    /// the change of that along what the tape pushed.
-    pub fn write(&mut self, network: &Network<T>, tape: &Tape<T>, order: Order, mut to: &mut [T]) {
-        let (kernel, len, stride) = (tape.kernel, tape.len, stride_for::<T>(tape.len));
-        let place = |from: Panel<'_, T>, to: &mut [T], column: usize| {
-            kernel.transpose(from, PanelMut::packed(&mut to[column * stride..], len, from.rows()));
+        let transpose = |from: &Matrix<T>, to: &mut Matrix<T>| {
+            kernel.transpose(from.panel(), to.resize(samples, from.rows()).panel_mut())
         };
-        let layers = network.layouts().zip(&self.pairs).zip(tape.levels.windows(2));
-        for ((layout, pairs), levels) in layers.filter(|((_, pairs), _)| !pairs.is_empty()) {
-            let (below, own, &Layout { inputs, outputs, .. }) = (&levels[0], &levels[1], layout);
-            if let Some(norm) = &own.norm {
-                place(norm.adjoints.first(len), &mut self.left, outputs);
-                place(norm.standardised.first(len), &mut self.right, inputs + 1);
-            }
-            let terms: &[_] = match order {
-                Order::First => &[(&own.adjoints, &below.values, T::ONE)],
-                Order::Second => &[
-                    (&own.adjoint_tangents, &below.values, T::ONE),
-                    (&own.adjoints, &below.tangents.activations, T::ZERO),
-                ],
-            };
-            for (term, &(adjoints, values, constant)) in terms.iter().enumerate() {
-                place(adjoints.sums.first(len), &mut self.left, 0);
-                place(values.first(len), &mut self.right, 0);
-                self.right[inputs * stride..][..stride].fill(constant);
-                let operands = Pairs {
-                    left: self.left.panel(len, 2 * outputs),
-                    right: self.right.panel(len, inputs + 1 + outputs),
-                    listed: Some(pairs),
-                    add: term > 0,
+        let (mut first, to) = (0, &mut to.panel_mut());
+        for ((number, layout), listed) in network
+            .layouts()
+            .iter()
+            .enumerate()
+            .zip(&self.pairs)
+            .filter(|(_, pairs)| !pairs.is_empty())
+        {
+            let (mut to, mut add) = (to.column_range(first..first + listed.len()), false);
+            gradient_terms(program, (number, layout.role), [&*tape].into_iter(), |term| {
+                match term {
+                    Term::Outer(delta, x) | Term::ElementWise(delta, x) => {
+                        (transpose(delta, left), transpose(x, right))
+                    }
+                    Term::Delta(delta) => (
+                        transpose(delta, left),
+                        right.resize(samples, delta.rows()).padded_mut().fill(T::ONE),
+                    ),
                 };
-                kernel.multiply_pairs(&operands, PanelMut::packed(to, len, pairs.len()));
-            }
-            to = &mut to[pairs.len() * stride..];
+                kernel.multiply_pairs(
+                    &Pairs { left: left.panel(), right: right.panel(), listed, add },
+                    to.reborrow(),
+                );
+                add = true;
+            });
+            (0..if add { 0 } else { listed.len() })
+                .for_each(|column| to.padded_column(column).fill(T::ZERO));
+            first += listed.len();
         }
     }
-}
-
-/// The left and the right column for each parameter of a layer, in the public order.
-fn factors(layout: Layout) -> impl Iterator<Item = [usize; 2]> {
-    let Layout { inputs, outputs, .. } = layout;
-    let weights =
-        (0..inputs).flat_map(move |input| (0..outputs).map(move |output| [output, input]));
-    weights.chain(layout.parts().flat_map(move |part| {
-        (0..outputs).map(move |output| match part {
-            Part::Bias => [output, inputs],
-            Part::Gain => [outputs + output, inputs + 1 + output],
-            Part::Shift => [outputs + output, inputs],
-        })
-    }))
 }

@@ -2,13 +2,13 @@
 
 use alloc::vec::Vec;
 
-use crate::data::{Dataset, Samples, check_values, check_view};
+use crate::data::{Batch, Dataset, Samples, check_values, check_view};
 use crate::error::{Allowed, Conflict, Error, Result};
 use crate::float::Float;
 use crate::kernel::transfer::Pick;
 use crate::kernel::view::View;
 use crate::network::Network;
-use crate::pass::{Batch, Objective};
+use crate::pass::objective::Objective;
 
 /// A [`Dataset`] with a target for the Jacobian at each sample, from [`Dataset::with_jacobians`].
 ///
@@ -156,7 +156,7 @@ impl<T: Float> JacobianTargets<T> {
     /// Checks that `network` has Jacobians of this shape, and can be trained on them.
     pub fn check(&self, network: &Network<T>) -> Result<()> {
         check_shape((network.outputs(), network.inputs()), self.shape)?;
-        super::tape::check_second_order(network)
+        network.check_second_derivatives()
     }
 
     /// The number of known entries in a batch, each counted with its sample's weight.

@@ -3,14 +3,13 @@
 use alloc::{format, string::String, vec::Vec};
 use core::any::type_name;
 
-use nalgebra::DVector;
-
 use super::names::{check_name, check_path};
 use crate::activation::AnyActivation;
 use crate::error::{Conflict, Result, check_length};
 use crate::float::Float;
-use crate::kernel::function::Function;
+use crate::kernel::tensor::Tensor;
 use crate::network::{Layer, Network, Scaling};
+use crate::op::{Op, Owner, activation::Activate};
 
 impl<T: Float> Network<T> {
     /// Rust source for `pub fn name(input: &[T; INPUTS]) -> [T; OUTPUTS]`, which predicts as this
@@ -63,24 +62,44 @@ impl<T: Float> Network<T> {
         check_name(name)?;
         paths.iter().try_for_each(|path| check_path(path))?;
         let (mut body, mut unused) = (Body::default(), paths.iter());
-        body.scale("scale_inputs", "INPUT", self.input_scaling());
-        for (index, layer) in self.layers().iter().enumerate() {
-            body.sums(index, layer);
-            let activation = layer.activation();
-            if activation.custom().is_none() {
-                body.activate(activation);
-                continue;
+        let nodes = &self.architecture().graph.nodes;
+        for node in nodes {
+            let (tensors, layer) = (
+                self.tensors_of(&node.parameters),
+                if let Owner::Layer(layer) = node.parameters.owner { layer } else { 0 },
+            );
+            match (&node.op, &nodes[node.inputs[0]].op) {
+                (Op::Scale(scale), _) if scale.is_inward => {
+                    body.scale("scale_inputs", "INPUT", self.input_scaling())
+                }
+                (Op::Scale(_), _) => body.scale("scale_outputs", "OUTPUT", self.output_scaling()),
+                (Op::Dense(_), _) => body.dense(layer, tensors),
+                (Op::Gain(_), Op::Standardise(norm)) => {
+                    let table = body.table(
+                        &format!("NORM_{layer}"),
+                        node.rows,
+                        tensors.iter().flat_map(Tensor::flat),
+                    );
+                    body.step(&format!("normalise({table}, {})", literal(norm.0.epsilon)));
+                }
+                (Op::Activate(Activate { activation, .. }), _) if activation.custom().is_some() => {
+                    let path = unused.next().ok_or_else(|| Conflict::SourceActivation {
+                        layer,
+                        name: activation.name().into(),
+                    })?;
+                    body.step(&format!("activate(&{path})"));
+                }
+                (Op::Activate(op), _) => body.activate(&op.activation),
+                (Op::Softmax(op), _) => {
+                    body.step(if op.log { "log_softmax()" } else { "softmax()" })
+                }
+                (Op::Input | Op::Standardise(_) | Op::Dropout(_), _) => {}
+                (op, _) => unreachable!("no network has {op:?} here"),
             }
-            let path = unused.next().ok_or_else(|| Conflict::SourceActivation {
-                layer: index,
-                name: activation.name().into(),
-            })?;
-            body.step(&format!("activate(&{path})"));
         }
         check_length("the list of paths", paths.len() - unused.len(), paths.len())?;
-        body.scale("scale_outputs", "OUTPUT", self.output_scaling());
 
-        let widest = self.layers().iter().map(Layer::outputs).fold(self.inputs(), usize::max);
+        let widest = self.architecture().widest;
         let [input, output, widest] = [self.inputs(), self.outputs(), widest]
             .map(|width| format!("[{}; {width}]", type_name::<T>()));
         let (Body { tables, steps }, version) = (body, env!("CARGO_PKG_VERSION"));
@@ -117,13 +136,7 @@ pub fn {name}(input: &{input}) -> {output} {{
 /// Finding the CPU's level and calling its code costs about as much as a dozen narrow vector
 /// operations: some fifty parameters, or less than one smooth activation.
 fn is_light<T: Float>(network: &Network<T>) -> bool {
-    use Function::{HardClip, Identity, LeakyRelu, Relu};
-    let straight = |layer: &Layer<T>| {
-        matches!(
-            layer.activation().function(),
-            Some(Identity | Relu | LeakyRelu { .. } | HardClip { .. })
-        )
-    };
+    let straight = |layer: &Layer<T>| layer.activation().is_piecewise_linear();
     network.parameter_count() * size_of::<T>() <= 200 && network.layers().iter().all(straight)
 }
 
@@ -140,13 +153,13 @@ impl Body {
     }
 
     /// Declares a table of arrays of `len` values, and returns a reference to it.
-    fn table<'a, T: Float>(
+    fn table<T: Float>(
         &mut self,
         name: &str,
         len: usize,
-        values: impl IntoIterator<Item = &'a T>,
+        values: impl IntoIterator<Item = T>,
     ) -> String {
-        let values: Vec<_> = values.into_iter().map(|&value| literal(value)).collect();
+        let values: Vec<_> = values.into_iter().map(literal).collect();
         let (kind, count) = (type_name::<T>(), values.len() / len);
         self.tables +=
             &format!("    static {name}: Table<{kind}, {len}, {count}> = Table::new([\n");
@@ -160,43 +173,38 @@ impl Body {
     fn scale<T: Float>(&mut self, method: &str, side: &str, scaling: Option<&Scaling<T>>) {
         let Some(scaling) = scaling else { return };
         let mut pair = |name, (first, second): (&[T], &[T])| {
-            self.table(&format!("{side}_{name}"), first.len(), first.iter().chain(second))
+            self.table(&format!("{side}_{name}"), first.len(), first.iter().chain(second).copied())
         };
         let moments = pair("SCALING", (scaling.mean(), scaling.deviation()));
         let limits = scaling.limits().map(|limits| format!("Some({})", pair("LIMITS", limits)));
         self.step(&format!("{method}({moments}, {})", limits.as_deref().unwrap_or("None")));
     }
 
-    /// All of a layer that comes before its activation.
-    fn sums<T: Float>(&mut self, index: usize, layer: &Layer<T>) {
-        let (inputs, outputs, name) = (layer.inputs(), layer.outputs(), format!("WEIGHTS_{index}"));
+    fn dense<T: Float>(&mut self, layer: usize, tensors: &[Tensor<T>]) {
+        let (layout, view, name) =
+            (tensors[0].layout(), tensors[0].view(), format!("WEIGHTS_{layer}"));
         // The layout reckons with the widest vectors. A lone output wastes even the narrowest.
-        let (method, weights) = if layer.layout().transposed || (outputs == 1 && inputs >= 4) {
-            ("affine_by_rows", self.table(&name, inputs, &layer.weights().transpose()))
-        } else {
-            ("affine", self.table(&name, outputs, layer.weights()))
-        };
-        let bias = layer.bias().map_or(DVector::zeros(outputs), |bias| bias.into_owned());
-        let bias = self.table(&format!("BIAS_{index}"), outputs, &bias);
+        let by_rows = layout.transposed || (layout.rows == 1 && layout.columns >= 4);
+        let (method, view) =
+            if by_rows { ("affine_by_rows", view.transposed()) } else { ("affine", view) };
+        let weights = self.table(
+            &name,
+            view.rows(),
+            (0..view.columns()).flat_map(|column| view.column(column)),
+        );
+        let bias =
+            (0..layout.rows).map(|row| tensors.get(1).map_or(T::ZERO, |bias| bias.as_slice()[row]));
+        let bias = self.table(&format!("BIAS_{layer}"), layout.rows, bias);
         self.step(&format!("{method}({weights}, {bias})"));
-        if let Some(norm) = layer.layer_norm() {
-            let table =
-                self.table(&format!("NORM_{index}"), outputs, norm.gain.iter().chain(&norm.shift));
-            self.step(&format!("normalise({table}, {})", literal(norm.epsilon)));
-        }
     }
 
     /// Each built-in activation is the method of its name.
     fn activate(&mut self, activation: &AnyActivation) {
-        let arguments = match activation.function() {
-            Some(Function::Identity) => return,
-            Some(Function::LeakyRelu { slope }) => literal(slope),
-            Some(Function::Elu { alpha }) => literal(alpha),
-            Some(Function::Sine { frequency }) => literal(frequency),
-            Some(Function::HardClip { low, high }) => [low, high].map(literal).join(", "),
-            _ => String::new(),
-        };
-        self.step(&format!("{}({arguments})", activation.name()));
+        if let Some(function) = activation.function().filter(|_| !activation.is_identity()) {
+            let arguments: Vec<_> =
+                function.parameters().map(|(_, value)| literal(value)).collect();
+            self.step(&format!("{}({})", function.name(), arguments.join(", ")));
+        }
     }
 }
 

@@ -1,14 +1,15 @@
 //! One sample on its way through a generated function.
 
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
 
-use crate::activation::Activation;
+use crate::activation::{Activation, built_in, built_in::with_built_ins};
 use crate::kernel::element::Element;
 use crate::kernel::fixed::{affine, table::Table};
-use crate::kernel::norm::{Norm, normalise};
-use crate::kernel::transfer::{Scale, scale_inward};
-use crate::kernel::vector::{Vector, lanes, load, store};
-use crate::kernel::{function, softmax::softmax};
+use crate::kernel::lanes::Lanes;
+use crate::kernel::norm::{Norm, standardise};
+use crate::kernel::scale::{inward, outward};
+use crate::kernel::softmax::softmax;
+use crate::kernel::vector::{lanes, load, store};
 
 /// `N` values on the stack, with a method for each thing that a network can do to them.
 #[derive(Clone, Debug)]
@@ -19,11 +20,11 @@ pub struct Values<S, T, const N: usize> {
 
 /// A method for each formula, so that a program holds only those that it names.
 macro_rules! activations {
-    ($($name:ident($($parameter:ident),*) $kind:ident,)*) => {$(
+    ($($kind:ident $name:ident($($parameter:ident),*),)*) => {$(
         #[doc = concat!("Applies [`", stringify!($kind), "`](crate::activation::", stringify!($kind), ").")]
         #[inline(always)]
         pub fn $name(&mut self $(, $parameter: f64)*) -> &mut Self {
-            self.each_vector(#[inline(always)] |z, _| function::$name::<S, T>(z $(, $parameter)*).0)
+            self.each_vector(#[inline(always)] |z, _| built_in::$name(z $(, $parameter)*)[0])
         }
     )*};
 }
@@ -68,9 +69,11 @@ impl<S: Simd, T: Element, const N: usize> Values<S, T, N> {
     /// Layer normalisation. `norm` holds the gains, then the shifts.
     #[inline(always)]
     pub fn normalise(&mut self, norm: &Table<T, N, 2>, epsilon: f64) -> &mut Self {
-        let norm = Norm { gain: norm.onward(0), shift: norm.onward(1), epsilon };
-        normalise(self.simd, norm, self.table.panel(), None);
-        self
+        standardise(self.simd, Norm { epsilon, is_centred: true }, self.table.panel(), None);
+        self.each_vector(
+            #[inline(always)]
+            |x, at| x.mul_add(read(x, norm, 0, at), read(x, norm, 1, at)),
+        )
     }
 
     /// `(clip(x) - mean) / deviation`. `scaling` holds the means, then the deviations, and
@@ -81,8 +84,10 @@ impl<S: Simd, T: Element, const N: usize> Values<S, T, N> {
         scaling: &Table<T, N, 2>,
         limits: Option<&Table<T, N, 2>>,
     ) -> &mut Self {
-        scale_inward(self.simd, &scale(scaling, limits), self.table.values_mut(), N);
-        self
+        self.each_vector(
+            #[inline(always)]
+            |x, at| inward(x, read_scaling(x, scaling, limits, at)),
+        )
     }
 
     /// `clip(y * deviation + mean)`, with tables as for [`scale_inputs`](Self::scale_inputs).
@@ -92,28 +97,13 @@ impl<S: Simd, T: Element, const N: usize> Values<S, T, N> {
         scaling: &Table<T, N, 2>,
         limits: Option<&Table<T, N, 2>>,
     ) -> &mut Self {
-        let (simd, scale) = (self.simd, scale(scaling, limits));
         self.each_vector(
             #[inline(always)]
-            |inner, at| scale.outward(simd, inner, at),
+            |y, at| outward(y, read_scaling(y, scaling, limits, at)),
         )
     }
 
-    activations! {
-        relu() Relu,
-        leaky_relu(slope) LeakyRelu,
-        sigmoid() Sigmoid,
-        tanh() Tanh,
-        softplus() Softplus,
-        elu(alpha) Elu,
-        selu() Selu,
-        gelu() Gelu,
-        gelu_tanh() GeluTanh,
-        silu() Silu,
-        mish() Mish,
-        sine(frequency) Sine,
-        hard_clip(low, high) HardClip,
-    }
+    with_built_ins!(activations);
 
     /// Turns the values into probabilities that add up to 1.
     #[inline(always)]
@@ -140,21 +130,37 @@ impl<S: Simd, T: Element, const N: usize> Values<S, T, N> {
 
     /// `map` is given each vector and where it starts.
     #[inline(always)]
-    fn each_vector(&mut self, map: impl Fn(Vector<S, T>, usize) -> Vector<S, T>) -> &mut Self {
+    fn each_vector(&mut self, map: impl Fn(Lanes<S, T>, usize) -> Lanes<S, T>) -> &mut Self {
         let values = self.table.values_mut();
         for index in 0..N.div_ceil(lanes::<S, T>()) {
             let at = index * lanes::<S, T>();
-            store::<S, T>(map(load(self.simd, values, at), at), values, at);
+            store::<S, T>(map(Lanes(load(self.simd, values, at)), at).0, values, at);
         }
         self
     }
 }
 
+/// The lanes of one of a table's arrays from `at` on, at the level of `like`.
 #[inline(always)]
-fn scale<'a, T: Element, const N: usize>(
-    scaling: &'a Table<T, N, 2>,
-    limits: Option<&'a Table<T, N, 2>>,
-) -> Scale<'a, T> {
-    let limits = limits.map(|limits| [limits.onward(0), limits.onward(1)]);
-    Scale { mean: scaling.onward(0), deviation: scaling.onward(1), limits }
+fn read<S: Simd, T: Element, const N: usize>(
+    like: Lanes<S, T>,
+    table: &Table<T, N, 2>,
+    array: usize,
+    at: usize,
+) -> Lanes<S, T> {
+    Lanes(load(like.0.token(), table.onward(array), at))
+}
+
+#[inline(always)]
+fn read_scaling<S: Simd, T: Element, const N: usize>(
+    like: Lanes<S, T>,
+    scaling: &Table<T, N, 2>,
+    limits: Option<&Table<T, N, 2>>,
+    at: usize,
+) -> [Lanes<S, T>; 4] {
+    let [low, high] = match limits {
+        Some(limits) => [read(like, limits, 0, at), read(like, limits, 1, at)],
+        None => [like.like(f64::NEG_INFINITY), like.like(f64::INFINITY)],
+    };
+    [read(like, scaling, 0, at), read(like, scaling, 1, at), low, high]
 }

@@ -165,6 +165,12 @@ pub enum Error {
     )]
     Diverged { step: u64 },
 
+    /// A [`Pass`](crate::Pass) was asked to go back without the values of a forward pass.
+    #[error(
+        "the pass has not gone forward through this network since its parameters last changed: call `forward` first"
+    )]
+    NoForwardPass,
+
     /// A trainer was asked to go on before it had started.
     #[error("the trainer has no run to go on with: fit or restore one first")]
     NoRun,

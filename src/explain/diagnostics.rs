@@ -7,6 +7,7 @@ use nalgebra::{DMatrixView, Dyn};
 
 use super::number::rounded;
 use super::state::State;
+use crate::data::Batch;
 use crate::data::{Dataset, to_matrix};
 use crate::error::Result;
 use crate::float::Float;
@@ -14,7 +15,10 @@ use crate::kernel::view::View;
 use crate::loss::Loss;
 use crate::metrics::root_mean_square;
 use crate::network::{Gradients, Network};
-use crate::pass::{Batch, Depth, GradientScratch, LayerTrace, Objective, Request, Seed, Workspace};
+use crate::pass::objective::Objective;
+use crate::pass::scheduler::workspace::Workspace;
+use crate::pass::tape::Wanted;
+use crate::pass::trace::{Inspection, LayerTrace};
 
 /// Samples measured at a time, which bounds the memory.
 const BLOCK: usize = 256;
@@ -95,25 +99,22 @@ pub fn diagnose<T: Float>(
 ) -> Result<Diagnostics> {
     let objective = &Objective::new(loss, network)?;
     objective.check(network, data)?;
-    let seed = Seed::Loss { objective, divisor: objective.divisor_of(data)? };
-    let request = Request { seed, depth: Depth::Layer(0), frozen: &[], dropout_key: None };
-
+    let (divisor, mut total) = (objective.divisor_of(data)?, Gradients::zeros(network));
     let mut tallies: Vec<_> =
         network.layers().iter().map(|layer| Tally::new(layer.outputs())).collect();
-    let (mut total, mut part) = (Gradients::zeros(network), Gradients::zeros(network));
-    let (mut workspace, mut scratch, mut loss) = (Workspace::new(T::kernel()), Vec::new(), 0.0);
-    for index in 0..data.len().div_ceil(BLOCK) {
-        let block = Batch::all(data).part(index, BLOCK);
-        workspace.run(network, block, &request);
+    let (mut workspace, mut loss) = (Workspace::new(), 0.0);
+    for block in Batch::all(data).parts(BLOCK) {
+        workspace.backpropagate(network, objective, (block, divisor), Wanted::PARAMETERS, None);
+        workspace.add_gradients(&mut total, Wanted::PARAMETERS);
         loss = workspace.add_losses(loss);
-        scratch.resize_with(workspace.threads(), GradientScratch::default);
-        workspace.gradients(&mut part, |_| true, &mut scratch);
-        total.accumulate(&part, 1.0)?;
-        network.visit_layers(block, |layer, values| {
-            let counted =
-                block.samples().enumerate().filter(|&(_, sample)| data.weight(sample) > 0.0);
-            counted.for_each(|(column, _)| tallies[layer].add(&values, column));
-        });
+        let inspection = Inspection::new(network, block.inputs());
+        for (layer, tally) in tallies.iter_mut().enumerate() {
+            let (values, counted) = (
+                inspection.layer(layer),
+                block.samples().enumerate().filter(|&(_, sample)| data.weight(sample) > 0.0),
+            );
+            counted.for_each(|(column, _)| tally.add(&values, column));
+        }
     }
 
     let layers = tallies.iter().zip(network.layers()).zip(total.layers());

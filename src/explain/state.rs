@@ -1,7 +1,7 @@
 //! Whether a neuron lets a gradient through. The text and the diagnostics share this definition.
 
 use crate::float::Float;
-use crate::pass::LayerTrace;
+use crate::pass::trace::LayerTrace;
 
 /// A sigmoid is this flat past ±4.6, and tanh past ±3. The default leaky ReLU just stays active.
 const FLAT: f64 = 0.01;

@@ -14,10 +14,10 @@ use super::stored::{Resolver, Stored};
 use crate::data::Samples;
 use crate::error::{Result, check_finite};
 use crate::float::Float;
-use crate::kernel::parameters::{Layout, Parameters};
+use crate::kernel::tensor::Tensor;
 use crate::kernel::update::state_index;
 use crate::kernel::view::View;
-use crate::network::{Network, check_finite_matrix, check_same_layouts};
+use crate::network::{Network, check_finite_matrix};
 use crate::optim::{MAX_SLOTS, Plateau};
 use crate::solver::Memory;
 use crate::train::{Batching, Best, Checkpoint, Epoch, MeanWeight, OpenEpoch, Recipe, Run};
@@ -63,7 +63,7 @@ struct Description {
     mean_weights: [(f64, u64); 2],
 }
 
-/// The cache lines of one slot in a layer's state, in the order of the layer's own buffer.
+/// The cache lines of one slot in a tensor's state, in the order of the tensor's own values.
 fn lines<T: Float>(slot: usize, slots: usize) -> impl Iterator<Item = Range<usize>> {
     let starts = (0..).map(move |line| state_index::<T>(line * T::LINE, slot, slots));
     starts.map(|start| start..start + T::LINE)
@@ -71,11 +71,11 @@ fn lines<T: Float>(slot: usize, slots: usize) -> impl Iterator<Item = Range<usiz
 
 /// Each slot of the optimiser's state, in the order of the flat parameters.
 fn flat_state<T: Float>(run: &Run<T>, slots: usize) -> Vec<T> {
-    let mut flat = vec![T::ZERO; slots * run.layouts.iter().map(Layout::count).sum::<usize>()];
+    let mut flat = vec![T::ZERO; slots * run.layouts.count()];
     let mut rest = &mut flat[..];
     for slot in 0..slots {
         for (&layout, state) in run.layouts.iter().zip(&run.state) {
-            let mut values = Parameters::zeros(layout);
+            let mut values = Tensor::zeros(layout);
             let lines = values.values_mut().chunks_exact_mut(T::LINE).zip(lines::<T>(slot, slots));
             lines.for_each(|(own, line)| own.copy_from_slice(&state[line]));
             rest = values.write_flat(rest);
@@ -88,7 +88,7 @@ fn flat_state<T: Float>(run: &Run<T>, slots: usize) -> Vec<T> {
 fn set_state<T: Float>(run: &mut Run<T>, slots: usize, mut flat: &[T]) {
     for slot in 0..slots {
         for (&layout, state) in run.layouts.iter().zip(&mut run.state) {
-            let mut values = Parameters::zeros(layout);
+            let mut values = Tensor::zeros(layout);
             flat = values.read_flat(flat);
             let lines = values.values().chunks_exact(T::LINE).zip(lines::<T>(slot, slots));
             lines.for_each(|(own, line)| state[line].copy_from_slice(own));
@@ -198,7 +198,7 @@ fn read<T: Float>(
     run.history = history.as_chunks().0.iter().map(epoch).collect();
     if let Some((number, loss)) = stored.best {
         let best = network::read(&stored.network, "best.", tensors, resolver)?;
-        check_same_layouts(best.layouts(), network.layouts())?;
+        best.layouts().check_same(network.layouts())?;
         run.best = Some(Best { number, loss, network: best });
     }
     run.mean_weights = stored.mean_weights.map(|(mean, samples)| MeanWeight { mean, samples });

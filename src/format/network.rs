@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::container::{self, Tensors, Writer};
 use super::source::Source;
 use super::stored::{Resolver, Stored};
-use crate::activation::{Activation, AnyActivation, fingerprint};
+use crate::activation::{
+    Activation, AnyActivation, Function, Kind, built_in::with_built_ins, fingerprint,
+};
 use crate::error::{FileError, Result};
 use crate::float::Float;
-use crate::kernel::function::Function;
-use crate::kernel::stage::Response;
 use crate::kernel::view::View;
 use crate::network::{Layer, Network, Scaling};
 
@@ -62,13 +62,12 @@ fn values_of(activation: &AnyActivation) -> impl Iterator<Item = Option<f64>> + 
 
 /// Declares the stored form of each activation, with the conversions both ways.
 macro_rules! activations {
-    ($($variant:ident $({ $field:ident })?),*) => {
+    ($($variant:ident $name:ident($($($field:ident),+)?),)*) => {
+        /// JSON has no infinity, so a limit that is absent is null.
         #[derive(Debug, Serialize, Deserialize)]
         #[serde(rename_all = "snake_case", deny_unknown_fields)]
         enum ActivationDescription {
-            $($variant $({ $field: f64 })?,)*
-            /// JSON has no infinity, so a limit that is absent is null.
-            HardClip { low: Option<f64>, high: Option<f64> },
+            $($variant $({ $($field: Option<f64>),+ })?,)*
             Softmax,
             LogSoftmax,
             Custom(String),
@@ -76,25 +75,20 @@ macro_rules! activations {
 
         impl ActivationDescription {
             fn of(activation: &AnyActivation) -> Self {
-                let finite = |limit: f64| limit.is_finite().then_some(limit);
-                match *activation.response() {
-                    $(Response::BuiltIn(Function::$variant $({ $field })?) => Self::$variant $({ $field })?,)*
-                    Response::BuiltIn(Function::HardClip { low, high }) => Self::HardClip { low: finite(low), high: finite(high) },
-                    Response::Softmax { log: false } => Self::Softmax,
-                    Response::Softmax { log: true } => Self::LogSoftmax,
-                    Response::Custom(_) => Self::Custom(activation.name().into()),
+                match activation.0 {
+                    $(Kind::BuiltIn(Function::$variant $({ $($field),+ })?) => Self::$variant $({ $($field: $field.is_finite().then_some($field)),+ })?,)*
+                    Kind::Softmax { log: false } => Self::Softmax,
+                    Kind::Softmax { log: true } => Self::LogSoftmax,
+                    Kind::Custom(_) => Self::Custom(activation.name().into()),
                 }
             }
 
             fn resolve(&self, resolver: impl Fn(&str) -> Option<AnyActivation>) -> Result<AnyActivation> {
-                Ok(AnyActivation::built_in(match *self {
-                    $(Self::$variant $({ $field })? => Response::BuiltIn(Function::$variant $({ $field })?),)*
-                    Self::HardClip { low, high } => Response::BuiltIn(Function::HardClip {
-                        low: low.unwrap_or(f64::NEG_INFINITY),
-                        high: high.unwrap_or(f64::INFINITY),
-                    }),
-                    Self::Softmax => Response::Softmax { log: false },
-                    Self::LogSoftmax => Response::Softmax { log: true },
+                let absent = |name| if name == "low" { f64::NEG_INFINITY } else { f64::INFINITY };
+                Ok(AnyActivation(match *self {
+                    $(Self::$variant $({ $($field),+ })? => Kind::BuiltIn(Function::$variant $({ $($field: $field.unwrap_or(absent(stringify!($field)))),+ })?),)*
+                    Self::Softmax => Kind::Softmax { log: false },
+                    Self::LogSoftmax => Kind::Softmax { log: true },
                     Self::Custom(ref name) => {
                         return resolver(name).ok_or_else(|| FileError::UnresolvedActivation { name: name.clone() }.into());
                     }
@@ -103,22 +97,10 @@ macro_rules! activations {
         }
     };
 }
+with_built_ins!(activations);
 
-activations!(
-    Identity,
-    Relu,
-    LeakyRelu { slope },
-    Sigmoid,
-    Tanh,
-    Softplus,
-    Elu { alpha },
-    Selu,
-    Gelu,
-    GeluTanh,
-    Silu,
-    Mish,
-    Sine { frequency }
-);
+/// The activations that a reader of format version 1 knows.
+const VERSION_1: &str = "identity relu leaky_relu hard_clip sigmoid tanh softplus elu selu gelu gelu_tanh silu mish sine softmax log_softmax";
 
 /// Adds the tensors of `network`, with names that start with `prefix`.
 pub(crate) fn write<T: Float>(
@@ -143,8 +125,7 @@ pub(crate) fn write<T: Float>(
         }
     }
     let layers = network.layers().iter().enumerate().map(|(index, layer)| {
-        let (weights, norm) = (layer.weights(), layer.layer_norm());
-        let by_rows = View::of_matrix(&weights).transposed();
+        let (by_rows, norm) = (layer.tensors()[0].view().transposed(), layer.layer_norm());
         writer.tensor(
             format!("{prefix}layers.{index}.weight"),
             &[layer.outputs(), layer.inputs()],
@@ -161,7 +142,9 @@ pub(crate) fn write<T: Float>(
             );
         }
         let custom = layer.activation().custom();
-        custom.inspect(|_| writer.require_version(2));
+        if custom.is_some() || !VERSION_1.split(' ').any(|name| name == layer.activation().name()) {
+            writer.require_version(2);
+        }
         LayerDescription {
             parameters: custom.map(Activation::parameters).unwrap_or_default(),
             values: values_of(layer.activation()).collect(),

@@ -18,7 +18,6 @@ use super::tensor::{Precision, read_weights};
 use crate::activation::AnyActivation;
 use crate::error::{Error, FileError, FileFormat, Result, check_size};
 use crate::float::Float;
-use crate::kernel::buffer::Arena;
 use crate::network::Layer;
 
 /// Room for an `f64` checkpoint of the largest network that the builder allows.
@@ -94,7 +93,6 @@ pub struct Tensors<'a> {
     source: &'a Source<'a>,
     data_start: u64,
     left: BTreeSet<String>,
-    arena: Arena,
 }
 
 impl<'a> Tensors<'a> {
@@ -110,7 +108,6 @@ impl<'a> Tensors<'a> {
             header,
             source,
             data_start: end as u64,
-            arena: Arena::for_bytes(found),
         })
     }
 
@@ -190,9 +187,9 @@ impl<'a> Tensors<'a> {
             }
             .into());
         };
-        let mut layer = Layer::zeros_in(&self.arena, inputs, outputs, self.has(&bias), activation)?;
-        read_weights(layer.parameters_mut(), (self.source, bytes.start, precision), true)?;
-        layer.check_weights()?;
+        let mut layer = Layer::zeros(inputs, outputs, self.has(&bias), activation)?;
+        read_weights(&mut layer.tensors_mut()[0], (self.source, bytes.start, precision), true)?;
+        layer.tensors()[0].check_finite("the weights")?;
         if self.has(&bias) {
             layer.set_bias(DVector::from_vec(self.values(&bias, &[outputs])?))?;
         }

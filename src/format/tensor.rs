@@ -11,7 +11,7 @@ use crate::float::Float;
 use crate::kernel::buffer::Buffer;
 use crate::kernel::element::stride_for;
 use crate::kernel::panel::PanelMut;
-use crate::kernel::parameters::Parameters;
+use crate::kernel::tensor::Tensor;
 use crate::kernel::view::View;
 
 /// How a file stores its numbers.
@@ -85,17 +85,14 @@ pub(crate) fn encode<T: Float>(matrix: View<'_, T>, bytes: &mut Vec<u8>) {
 ///
 /// Most of the time of a load goes to touching new memory, so the matrix is never held twice.
 pub(crate) fn read_weights<T: Float>(
-    parameters: &mut Parameters<T>,
+    weights: &mut Tensor<T>,
     (source, start, precision): (&Source<'_>, u64, Precision),
     row_per_output: bool,
 ) -> Result<()> {
-    let (layout, values) = (*parameters.layout(), parameters.values_mut());
+    let (layout, values) = weights.split_mut();
     let (stride, in_order) = (layout.stride(), row_per_output == layout.transposed);
-    let (rows, row_len) = if row_per_output {
-        (layout.outputs, layout.inputs)
-    } else {
-        (layout.inputs, layout.outputs)
-    };
+    let (rows, row_len) =
+        if row_per_output { (layout.rows, layout.columns) } else { (layout.columns, layout.rows) };
     let offset = |row: usize| start + row as u64 * row_len as u64 * precision.size() as u64;
     // A band has a cache line's worth of rows, so that it turns into whole lines.
     let mut band =

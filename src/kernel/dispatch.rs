@@ -2,37 +2,35 @@
 
 use alloc::boxed::Box;
 
-use fearless_simd::{Level, prelude::*};
+use fearless_simd::prelude::*;
 
-use super::chain::{self, Chain};
-use super::dropout::{self, Dropout};
+use super::dropout::{self, Draw};
 use super::element::Element;
-use super::function::Function;
-use super::level::baseline;
-use super::loss::{self, Formula, Scoring};
+use super::level::{Level, at_level};
+use super::matrix::Matrix;
+use super::norm::{self, Norm};
 use super::pairs::{self, Pairs};
 use super::panel::{Panel, PanelMut};
 use super::product::{self, Finish, Product};
-use super::stage::{self, Record, Stage};
-use super::transfer::{self, Pick, Scale};
-use super::update::{self, Rule, Run, Terms};
+use super::tensor::Tensor;
+use super::transfer::{self, Pick};
 use super::view::View;
-use super::{curvature, dot, norm, softmax, sweep, transpose};
+use super::{affine, dot, reduce, softmax, sweep, transpose};
 
 /// The kernel at one SIMD level. Each method is documented at the function that it calls.
 #[derive(Clone, Copy, Debug)]
-pub struct Kernel<T: Element>(&'static dyn Entries<T>);
+pub struct Kernel<T: Element>(&'static dyn Entries<T>, Level);
 
 macro_rules! entry_points {
-    ($($name:ident $(<$life:lifetime>)? ($($argument:ident: $kind:ty),*) $(-> $result:ty)? = $function:path;)*) => {
+    ($($name:ident ($($argument:ident: $kind:ty),*) $(-> $result:ty)? = $function:path;)*) => {
         /// Arguments stay where the caller wrote them. Copying them would read narrow stores back
         /// with wide loads, which stalls the CPU for a tenth of a small network's step.
         trait Entries<T: Element>: Send + Sync + core::fmt::Debug {
-            $(fn $name $(<$life>)? (&self, arguments: &mut Option<($($kind,)*)>) $(-> $result)?;)*
+            $(fn $name (&self, arguments: &mut Option<($($kind,)*)>) $(-> $result)?;)*
         }
 
         impl<S: Simd, T: Element> Entries<T> for S {
-            $(fn $name $(<$life>)? (&self, arguments: &mut Option<($($kind,)*)>) $(-> $result)? {
+            $(fn $name (&self, arguments: &mut Option<($($kind,)*)>) $(-> $result)? {
                 let simd = *self;
                 simd.vectorize(
                     #[inline(always)]
@@ -46,7 +44,7 @@ macro_rules! entry_points {
 
         impl<T: Element> Kernel<T> {
             $(#[inline(always)]
-            pub fn $name $(<$life>)? (self, $($argument: $kind),*) $(-> $result)? {
+            pub fn $name (self, $($argument: $kind),*) $(-> $result)? {
                 self.0.$name(&mut Some(($($argument,)*)))
             })*
         }
@@ -54,119 +52,77 @@ macro_rules! entry_points {
 }
 
 entry_points! {
-    run_chain<'a>(chain: &'a mut Chain<T>, input: &[T], scales: Option<&[Option<Scale<'_, T>>; 2]>) -> &'a [T] = chain::run;
-    run_once(stages: &mut dyn Iterator<Item = &Stage<T>>, widest: usize, input: &[T], scales: Option<&[Option<Scale<'_, T>>; 2]>, output: &mut [T]) = chain::run_once;
-    gather(from: &View<'_, T>, pick: &Pick<'_>, scale: Option<&Scale<'_, T>>, to: &mut PanelMut<'_, T>) = transfer::gather;
-    scatter(from: Panel<'_, T>, scale: Option<&Scale<'_, T>>, to: &mut [T]) = transfer::scatter;
-    forward(stage: &Stage<T>, inputs: Panel<'_, T>, outputs: &mut PanelMut<'_, T>, record: &mut Record<'_, T>) = stage::forward;
-    respond(response: &stage::Response, values: &mut PanelMut<'_, T>, slopes: Option<&mut PanelMut<'_, T>>) = stage::respond;
-    curvatures(function: &Function, sums: Panel<'_, T>, to: PanelMut<'_, T>) = curvature::curvatures;
-    multiply_pairs(pairs: &Pairs<'_, T>, to: PanelMut<'_, T>) = pairs::multiply_pairs;
-    complete(stage: &Stage<T>, sums: &mut PanelMut<'_, T>, record: &mut Record<'_, T>) = stage::complete;
-    add_up(terms: &mut dyn Iterator<Item = &[T]>, total: &mut [T]) = sweep::add_up;
-    drop_out(dropout: Dropout, values: PanelMut<'_, T>, slopes: PanelMut<'_, T>) = dropout::drop_out;
-    score(formula: &Formula, scoring: Scoring<'_, T>) = loss::score;
+    gather(from: &View<'_, T>, pick: &Pick<'_>, to: &mut PanelMut<'_, T>) = transfer::gather;
+    scatter(from: Panel<'_, T>, to: &mut [T]) = transfer::scatter;
+    affine_panels(weights: &Tensor<T>, inputs: &Panel<'_, T>, bias: Option<&Tensor<T>>, with_relu: bool, sums: &mut PanelMut<'_, T>) = affine::affine;
     multiply(product: &Product<'_, T>, result: &mut PanelMut<'_, T>) = product::multiply;
     is_quicker_transposed(a: Panel<'_, T>, b: Panel<'_, T>, depth: usize) -> bool = product::is_quicker_transposed;
     dot(a: Panel<'_, T>, b: Panel<'_, T>, bias: Option<&[T]>, result: PanelMut<'_, T>) = dot::dot;
     transpose(from: Panel<'_, T>, to: PanelMut<'_, T>) = transpose::transpose;
+    finish(values: &mut PanelMut<'_, T>, finish: Finish<'_, T>) = sweep::finish;
+    multiply_pairs(pairs: &Pairs<'_, T>, to: PanelMut<'_, T>) = pairs::multiply_pairs;
+    softmax(log: bool, values: PanelMut<'_, T>) = softmax::softmax;
     softmax_backward(log: bool, outputs: Panel<'_, T>, deltas: PanelMut<'_, T>) = softmax::softmax_backward;
-    normalise_backward(gain: &[T], standardised: Panel<'_, T>, inverses: &[T], deltas: PanelMut<'_, T>, outer: PanelMut<'_, T>) = norm::normalise_backward;
-    finish(values: PanelMut<'_, T>, finish: Finish<'_, T>) = sweep::finish;
-    add_columns(terms: Panel<'_, T>, factors: Option<Panel<'_, T>>, totals: &mut [T]) = sweep::add_columns;
-    update(rule: &Rule, terms: &Terms, run: &mut Run<'_, T>) -> bool = update::update;
-    blend(values: &mut [T], keep: T, other: &[T], add: T) = sweep::blend;
-    interpolate(values: &mut [T], other: &[T], rate: f64) = sweep::interpolate;
-    sum_of_squares(values: &[T], unit: T) -> f64 = sweep::sum_of_squares;
-    all_finite(values: &[T]) -> bool = sweep::all_finite;
+    standardise(norm: Norm, values: PanelMut<'_, T>, inverses: Option<PanelMut<'_, T>>) = norm::standardise;
+    standardise_backward(norm: Norm, outputs: Panel<'_, T>, inverses: Panel<'_, T>, deltas: PanelMut<'_, T>) = norm::standardise_backward;
+    draw_mask(draw: Draw, mask: PanelMut<'_, T>) = dropout::draw_mask;
+    sum_rows(from: Panel<'_, T>, factor: T, to: PanelMut<'_, T>) = reduce::sum_rows;
+    add_columns(terms: &Panel<'_, T>, factors: Option<&Panel<'_, T>>, is_first: bool, totals: &mut [T]) = reduce::add_columns;
+    add_up(terms: &mut dyn Iterator<Item = &[T]>, total: &mut [T]) = reduce::add_up;
+    blend(values: &mut [T], keep: T, other: &[T], add: T) = reduce::blend;
+    interpolate(values: &mut [T], other: &[T], rate: f64) = reduce::interpolate;
+    sum_of_squares(values: &[T], unit: T) -> f64 = reduce::sum_of_squares;
+    all_finite(values: &[T]) -> bool = reduce::all_finite;
+}
+
+impl<T: Element> Kernel<T> {
+    /// Writes `W x + b` for each column `x` of `inputs`.
+    #[inline(always)]
+    pub fn affine(
+        self,
+        weights: &Tensor<T>,
+        inputs: &Matrix<T>,
+        bias: Option<&Tensor<T>>,
+        sums: &mut Matrix<T>,
+    ) {
+        self.affine_panels(weights, &inputs.panel(), bias, false, &mut sums.panel_mut());
+    }
+
+    #[inline(always)]
+    pub fn level(self) -> Level {
+        self.1
+    }
+
+    fn best() -> Self {
+        let level = Level::best();
+        Self(at_level!(level, |simd| forever(simd) as &dyn Entries<T>), level)
+    }
+}
+
+/// A level's token has no size, so this allocates nothing.
+#[inline(always)]
+pub(super) fn forever<S: Simd>(simd: S) -> &'static S {
+    const { assert!(size_of::<S>() == 0) };
+    Box::leak(Box::new(simd))
 }
 
 /// A number type whose kernel is compiled in this crate. The entry is not generic, so the SIMD
 /// code is built once, with this crate's optimisation level.
 pub trait Compiled: Element {
-    /// The kernel for `level`, which proves that the CPU can run it.
-    fn kernel_at(level: Level) -> Kernel<Self>;
-
     /// The fastest kernel that the CPU can run.
-    #[inline]
-    fn kernel() -> Kernel<Self> {
-        Self::kernel_at(best_level())
-    }
+    fn kernel() -> Kernel<Self>;
 }
 
 impl Compiled for f32 {
     #[inline(never)]
-    fn kernel_at(level: Level) -> Kernel<Self> {
-        select(level)
+    fn kernel() -> Kernel<Self> {
+        Kernel::best()
     }
 }
 
 impl Compiled for f64 {
     #[inline(never)]
-    fn kernel_at(level: Level) -> Kernel<Self> {
-        select(level)
+    fn kernel() -> Kernel<Self> {
+        Kernel::best()
     }
-}
-
-#[inline]
-fn best_level() -> Level {
-    #[cfg(all(test, feature = "std"))]
-    if let Some(level) = FORCED.get() {
-        return level;
-    }
-    Level::try_detect().unwrap_or(Level::baseline())
-}
-
-/// SSE4.2 adds nothing that the kernel needs, so it shares the code of SSE2.
-fn select<T: Element>(level: Level) -> Kernel<T> {
-    #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-    {
-        #[cfg(not(disable_dispatch_avx512))]
-        if let Some(avx512) = level.as_avx512() {
-            return forever(avx512);
-        }
-        if let Some(avx2) = level.as_avx2() {
-            return forever(avx2);
-        }
-    }
-    _ = level;
-    forever(baseline())
-}
-
-/// A level's token has no size, so this allocates nothing.
-fn forever<S: Simd, T: Element>(simd: S) -> Kernel<T> {
-    const { assert!(size_of::<S>() == 0) };
-    Kernel(Box::leak(Box::new(simd)))
-}
-
-/// Every level that this machine can run.
-#[cfg(all(test, feature = "std"))]
-pub fn levels() -> alloc::vec::Vec<Level> {
-    let best = best_level();
-    #[cfg(target_arch = "x86_64")]
-    return [
-        best.as_sse2().map(Level::Sse2),
-        best.as_avx2().map(Level::Avx2),
-        best.as_avx512().map(Level::Avx512),
-    ]
-    .into_iter()
-    .flatten()
-    .collect();
-    #[cfg(not(target_arch = "x86_64"))]
-    alloc::vec![best]
-}
-
-#[cfg(all(test, feature = "std"))]
-std::thread_local! {
-    static FORCED: core::cell::Cell<Option<Level>> = const { core::cell::Cell::new(None) };
-}
-
-/// Runs `test` once at each level, as if the CPU had no better one.
-#[cfg(all(test, feature = "std"))]
-pub fn at_each_level(mut test: impl FnMut(Level)) {
-    for level in levels() {
-        FORCED.set(Some(level));
-        test(level);
-    }
-    FORCED.set(None);
 }

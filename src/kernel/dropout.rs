@@ -4,11 +4,11 @@ use fearless_simd::prelude::*;
 
 use super::element::Element;
 use super::panel::PanelMut;
-use super::vector::{load, starts, store};
+use super::vector::{splat, starts, store};
 
-/// Which values of a panel to drop.
+/// Which values of a panel to drop. The same draw always drops the same ones.
 #[derive(Clone, Copy, Debug)]
-pub struct Dropout {
+pub struct Draw {
     pub rate: f64,
     pub key: u64,
     /// The position in the batch of the panel's first column.
@@ -32,28 +32,22 @@ fn scramble(x: u32) -> u32 {
     x ^ (x >> 16)
 }
 
-/// Zeroes a share of the values and scales the rest to keep their mean. Slopes follow their values.
+/// Fills `mask` with zeros for a share of its values, and with what keeps their mean for the rest.
 #[inline(always)]
-pub fn drop_out<S: Simd, T: Element>(
-    simd: S,
-    dropout: Dropout,
-    mut values: PanelMut<'_, T>,
-    mut slopes: PanelMut<'_, T>,
-) {
+pub fn draw_mask<S: Simd, T: Element>(simd: S, dropout: Draw, mut mask: PanelMut<'_, T>) {
     let threshold = (dropout.rate * 4_294_967_296.0) as u32;
-    let (rows, scale) = (values.rows(), T::of(1.0 / (1.0 - dropout.rate)));
-    for column in 0..values.columns() {
+    let (rows, scale) = (mask.rows(), T::of(1.0 / (1.0 - dropout.rate)));
+    for column in 0..mask.columns() {
         let key = derive_key(dropout.key, (dropout.first_column + column) as u64) as u32;
-        let (values, slopes) = (values.padded_column(column), slopes.padded_column(column));
+        let mask = mask.padded_column(column);
         for at in starts::<S, T>(rows) {
-            let mut factors = load(simd, values, at);
+            let mut factors = splat(simd, T::ZERO);
             let first = key.wrapping_add((at as u32).wrapping_mul(0x9e37_79b9));
             for (lane, factor) in factors.as_mut_slice().iter_mut().enumerate() {
                 let draw = scramble(first.wrapping_add((lane as u32).wrapping_mul(0x9e37_79b9)));
                 *factor = if draw < threshold { T::ZERO } else { scale };
             }
-            store::<S, T>(load(simd, values, at) * factors, values, at);
-            store::<S, T>(load(simd, slopes, at) * factors, slopes, at);
+            store::<S, T>(factors, mask, at);
         }
     }
 }

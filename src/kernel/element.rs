@@ -6,7 +6,7 @@ use fearless_simd::SimdFloatElement;
 pub const LINE_BYTES: usize = 64;
 
 /// `f32` or `f64`.
-pub trait Element: SimdFloatElement + Send + Sync + 'static {
+pub trait Element: SimdFloatElement + Default + Send + Sync + 'static {
     /// Values in a cache line. Columns are padded to whole lines, on every CPU.
     const LINE: usize = LINE_BYTES / size_of::<Self>();
     const ZERO: Self;

@@ -1,28 +1,32 @@
-//! SIMD arithmetic over padded columns. It knows nothing of networks or datasets.
+//! SIMD arithmetic over matrices: the three products, sweeps and elementary functions.
+//!
+//! Padding, strides, transposed storage and thresholds stay in here.
 //!
 //! Each routine is written once, generic over the number type and the SIMD level. Everything that
 //! touches vectors is inlined into a function that has the level's instructions enabled; a closure
 //! that was not would lose them, so the loops are plain index loops.
 #![allow(unsafe_code, reason = "inner loops use pointers that were checked once, outside them")]
 #![allow(clippy::needless_range_loop, reason = "index loops unroll into registers")]
-#![cfg_attr(not(feature = "alloc"), allow(dead_code, reason = "most callers need an allocator"))]
+#![cfg_attr(not(feature = "alloc"), allow(unused, reason = "most callers need an allocator"))]
 
-pub mod curvature;
+pub mod cross_entropy;
 pub mod dot;
 pub mod dropout;
 pub mod element;
 pub mod fixed;
-pub mod function;
-mod level;
-pub mod loss;
+pub mod lanes;
+pub mod level;
 mod math;
 pub mod norm;
 pub mod pairs;
 pub mod panel;
 pub mod product;
-pub mod scalar;
+pub mod reduce;
+pub mod scale;
+pub mod score;
 pub mod softmax;
-mod sweep;
+pub mod sweep;
+pub mod thresholds;
 pub mod transfer;
 mod transpose;
 pub mod update;
@@ -30,18 +34,22 @@ pub mod vector;
 pub mod view;
 
 #[cfg(feature = "alloc")]
+pub mod affine;
+#[cfg(feature = "alloc")]
 pub mod buffer;
 #[cfg(feature = "alloc")]
 pub mod chain;
-#[cfg(feature = "threads")]
-pub mod crew;
 #[cfg(feature = "alloc")]
 pub mod dispatch;
 #[cfg(feature = "alloc")]
-mod pages;
+pub mod gradient;
+#[cfg(feature = "threads")]
+pub mod helpers;
 #[cfg(feature = "alloc")]
-pub mod parameters;
+pub mod matrix;
 #[cfg(feature = "alloc")]
-pub mod stage;
+pub mod tensor;
 #[cfg(all(test, feature = "std"))]
 mod tests;
+#[cfg(feature = "alloc")]
+pub mod transposed;

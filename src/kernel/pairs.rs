@@ -11,9 +11,8 @@ use super::vector::{coarse_product, lanes, load};
 pub struct Pairs<'a, T> {
     pub left: Panel<'a, T>,
     pub right: Panel<'a, T>,
-    /// The left and the right column for each column of the result. Without a list, the left
-    /// columns go in order, and the right ones start again whenever they run out.
-    pub listed: Option<&'a [[usize; 2]]>,
+    /// The left and the right column for each column of the result.
+    pub listed: &'a [[usize; 2]],
     /// Whether the products are added to what the result holds.
     pub add: bool,
 }
@@ -22,11 +21,9 @@ pub struct Pairs<'a, T> {
 pub fn multiply_pairs<S: Simd, T: Element>(simd: S, pairs: &Pairs<'_, T>, mut to: PanelMut<'_, T>) {
     let Pairs { left, right, listed, add } = *pairs;
     assert!(left.rows() == to.rows() && right.rows() == to.rows());
-    let (width, mut cycle) = (lanes::<S, T>(), 0);
+    let width = lanes::<S, T>();
     let len = to.rows().next_multiple_of(width);
-    for column in 0..to.columns() {
-        let [one, other] = listed.map_or([column, cycle], |listed| listed[column]);
-        cycle = if cycle + 1 == right.columns() { 0 } else { cycle + 1 };
+    for (column, &[one, other]) in listed.iter().enumerate() {
         let factors = left.padded_column(one).chunks_exact(width);
         let factors = factors.zip(right.padded_column(other).chunks_exact(width));
         for (to, (one, other)) in

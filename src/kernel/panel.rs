@@ -48,6 +48,31 @@ impl<'a, T: Element> Panel<'a, T> {
         Self { values, rows, columns, stride }
     }
 
+    /// # Safety
+    /// [`new`](Self::new) must accept the arguments.
+    #[inline(always)]
+    pub unsafe fn new_unchecked(
+        values: &'a [T],
+        rows: usize,
+        columns: usize,
+        stride: usize,
+    ) -> Self {
+        Self { values, rows, columns, stride }
+    }
+
+    /// Itself, so that a panel can stand wherever a matrix does.
+    #[inline(always)]
+    pub fn panel(self) -> Self {
+        self
+    }
+
+    /// The panel if it has this many columns, or else its one column that many times.
+    #[inline(always)]
+    pub fn repeated(self, columns: usize) -> Self {
+        assert!(self.columns == columns || self.columns == 1);
+        Self { columns, stride: if self.columns == columns { self.stride } else { 0 }, ..self }
+    }
+
     #[inline(always)]
     pub fn rows(self) -> usize {
         self.rows
@@ -108,6 +133,18 @@ impl<'a, T: Element> PanelMut<'a, T> {
         Self { values, rows, columns, stride }
     }
 
+    /// # Safety
+    /// [`new`](Self::new) must accept the arguments.
+    #[inline(always)]
+    pub unsafe fn new_unchecked(
+        values: &'a mut [T],
+        rows: usize,
+        columns: usize,
+        stride: usize,
+    ) -> Self {
+        Self { values, rows, columns, stride }
+    }
+
     #[inline(always)]
     pub fn rows(&self) -> usize {
         self.rows
@@ -133,9 +170,25 @@ impl<'a, T: Element> PanelMut<'a, T> {
         Panel { values: self.values, rows: self.rows, columns: self.columns, stride: self.stride }
     }
 
+    /// Itself, so that a panel can stand wherever a matrix does.
+    #[inline(always)]
+    pub fn panel_mut(&mut self) -> PanelMut<'_, T> {
+        self.reborrow()
+    }
+
     #[inline(always)]
     pub fn reborrow(&mut self) -> PanelMut<'_, T> {
         PanelMut { values: self.values, ..*self }
+    }
+
+    #[inline(always)]
+    pub fn column_range(&mut self, columns: Range<usize>) -> PanelMut<'_, T> {
+        let count = self.shared().column_range(columns.clone()).columns;
+        PanelMut {
+            values: &mut self.values[columns.start * self.stride..],
+            columns: count,
+            ..*self
+        }
     }
 
     /// Some of the rows, starting on a line.

@@ -59,7 +59,7 @@ pub fn softmax_backward<S: Simd, T: Element>(
     outputs: Panel<'_, T>,
     mut deltas: PanelMut<'_, T>,
 ) {
-    let rows = outputs.rows();
+    let (rows, outputs) = (outputs.rows(), outputs.repeated(deltas.columns()));
     for column in 0..outputs.columns() {
         let (outputs, deltas) = (outputs.padded_column(column), deltas.padded_column(column));
         let mut total = splat(simd, T::ZERO);

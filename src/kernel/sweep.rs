@@ -1,144 +1,106 @@
-//! Element-wise arithmetic and sums over padded storage.
+//! Element-wise formulas over panels.
 
 use fearless_simd::prelude::*;
 
 use super::element::Element;
+use super::lanes::Lanes;
 use super::panel::{Panel, PanelMut};
-use super::product::{Finish, where_positive};
-use super::vector::{coarse_product, lanes, load, load_partial, read, splat, starts, store};
+use super::product::Finish;
+use super::vector::{keep_first, lanes, read, splat, starts, write};
 
-/// `values = keep * values + add * other`, over whole lines.
-#[inline(always)]
-pub fn blend<S: Simd, T: Element>(simd: S, values: &mut [T], keep: T, other: &[T], add: T) {
-    let width = lanes::<S, T>();
-    for (values, other) in values.chunks_exact_mut(width).zip(other.chunks_exact(width)) {
-        load(simd, other, 0).mul_add(add, load(simd, values, 0) * keep).store_slice(values);
-    }
+/// Sets each element of a matrix by a formula on [`Lanes`], which is given the same element of each
+/// operand: `map!(kernel, [a, b] => sum, |[a, b]| a + b)`. An operand of one column serves all columns.
+#[cfg(feature = "alloc")]
+macro_rules! map {
+    ($kernel:expr, [$($from:expr),*] => $to:expr, |$operands:pat_param $(, $old:ident)?| $formula:expr) => {{
+        let (from, to) = (&[$($from.panel()),*], &mut $to.panel_mut());
+        $crate::kernel::level::at_level!($kernel.level(), |simd| {
+            $crate::kernel::sweep::sweep(simd, *from, [to], #[inline(always)] |$operands, [_old]| {
+                $(let $old = _old;)?
+                [$formula]
+            })
+        })
+    }};
 }
+#[cfg(feature = "alloc")]
+pub(crate) use map;
 
-/// Moves `values` the share `rate` of the way to `other`, over whole lines. Equal values stay as
-/// they are, and the rates 0 and 1 are exact.
+/// Replaces the elements of the panels `to` by a formula of those of `from` and of their own.
+/// The lanes past the last row become zero.
 #[inline(always)]
-pub fn interpolate<S: Simd, T: Element>(simd: S, values: &mut [T], other: &[T], rate: f64) {
-    let width = lanes::<S, T>();
-    let (from_other, share) = (rate > 0.5, T::of(2.0 * rate.min(1.0 - rate)));
-    for (values, other) in values.chunks_exact_mut(width).zip(other.chunks_exact(width)) {
-        let (own, other) = (load(simd, values, 0), load(simd, other, 0));
-        let (near, far) = if from_other { (other, own) } else { (own, other) };
-        // The difference of the halves cannot overflow.
-        (far * T::of(0.5) - near * T::of(0.5)).mul_add(share, near).store_slice(values);
-    }
-}
-
-/// Fills `total` with the sum of `terms`, in order, over whole lines.
-#[inline(always)]
-pub fn add_up<S: Simd, T: Element>(
+pub fn sweep<S: Simd, T: Element, const I: usize, const O: usize>(
     simd: S,
-    terms: &mut dyn Iterator<Item = &[T]>,
-    total: &mut [T],
+    from: [Panel<'_, T>; I],
+    to: [&mut PanelMut<'_, T>; O],
+    formula: impl Fn([Lanes<S, T>; I], [Lanes<S, T>; O]) -> [Lanes<S, T>; O],
 ) {
-    total.copy_from_slice(&terms.next().expect("at least one term")[..total.len()]);
-    for term in terms {
-        blend(simd, total, T::ONE, term, T::ONE);
+    let (rows, columns, stride) = (to[0].rows(), to[0].columns(), to[0].stride());
+    let (mut sources, mut targets) = ([(core::ptr::null(), 0); I], [core::ptr::null_mut(); O]);
+    let mut is_unbroken = rows.next_multiple_of(lanes::<S, T>()) == stride;
+    for i in 0..I {
+        let from = from[i].repeated(columns);
+        assert!(from.rows() == rows);
+        sources[i] = (from.as_ptr(), from.stride());
+        is_unbroken &= from.stride() == stride;
     }
-}
-
-/// The sum of the squares of `values / unit`, over whole lines.
-#[inline(always)]
-pub fn sum_of_squares<S: Simd, T: Element>(simd: S, values: &[T], unit: T) -> f64 {
-    let mut total = 0.0;
-    // Short runs keep the rounding of `f32` sums small, and overlap their latencies.
-    for run in values.chunks(16 * T::LINE) {
-        let mut sum = splat(simd, T::ZERO);
-        for vector in run.chunks_exact(lanes::<S, T>()) {
-            let vector = load(simd, vector, 0) * (T::ONE / unit);
-            sum = vector.mul_add(vector, sum);
+    for o in 0..O {
+        assert!((to[o].rows(), to[o].columns(), to[o].stride()) == (rows, columns, stride));
+        targets[o] = to[o].as_mut_ptr();
+    }
+    let (runs, len) = if is_unbroken { (1, columns * stride) } else { (columns, rows) };
+    let (zero, real) = (Lanes(splat(simd, T::ZERO)), rows % lanes::<S, T>());
+    // SAFETY: each vector starts within a padded column of its panel.
+    unsafe {
+        for run in 0..runs {
+            for at in starts::<S, T>(len) {
+                let (mut operands, mut old) = ([zero; I], [zero; O]);
+                for i in 0..I {
+                    operands[i].0 = read(simd, sources[i].0.add(run * sources[i].1 + at));
+                }
+                for o in 0..O {
+                    old[o].0 = read(simd, targets[o].add(run * stride + at));
+                }
+                let new = formula(operands, old);
+                for o in 0..O {
+                    write::<S, T>(new[o].0, targets[o].add(run * stride + at));
+                }
+            }
         }
-        total += sum.reduce_sum().as_double();
+        // Most formulas are not zero at zero.
+        for column in 0..if real > 0 { columns } else { 0 } {
+            for o in 0..O {
+                let last = targets[o].add(column * stride + rows - real);
+                write::<S, T>(keep_first::<S, T>(read(simd, last), real), last);
+            }
+        }
     }
-    total
-}
-
-/// Whether every value is finite.
-#[inline(always)]
-pub fn all_finite<S: Simd, T: Element>(simd: S, values: &[T]) -> bool {
-    let vectors = values.chunks_exact(lanes::<S, T>());
-    let mut finite = load_partial(simd, vectors.remainder()).is_finite();
-    for vector in vectors {
-        finite &= load(simd, vector, 0).is_finite();
-    }
-    finite.all_true()
 }
 
 /// Applies a product's ending to values that no product made.
 #[inline(always)]
-pub fn finish<S: Simd, T: Element>(simd: S, mut values: PanelMut<'_, T>, finish: Finish<'_, T>) {
-    let (Finish::WherePositive(factors) | Finish::Times(factors)) = finish else {
-        return;
-    };
-    for column in 0..values.columns() {
-        let (values, factors_column) =
-            (values.padded_column(column), factors.padded_column(column));
-        for at in starts::<S, T>(factors.rows()) {
-            let (value, factor) = (load(simd, values, at), load(simd, factors_column, at));
-            let value = match finish {
-                Finish::Times(_) => coarse_product::<S, T>(value, factor),
-                _ => where_positive::<S, T>(value, factor),
-            };
-            store::<S, T>(value, values, at);
-        }
+pub fn finish<S: Simd, T: Element>(simd: S, values: &mut PanelMut<'_, T>, finish: Finish<'_, T>) {
+    match finish {
+        Finish::Store => {}
+        Finish::Relu => sweep(
+            simd,
+            [],
+            [values],
+            #[inline(always)]
+            |[], [z]| [z.at_least(0.0)],
+        ),
+        Finish::WherePositive(gates) => sweep(
+            simd,
+            [gates],
+            [values],
+            #[inline(always)]
+            |[gate], [sum]| [gate.if_above(0.0, sum, 0.0)],
+        ),
+        Finish::Times(slopes) => sweep(
+            simd,
+            [slopes],
+            [values],
+            #[inline(always)]
+            |[slope], [sum]| [sum.coarse_mul(slope)],
+        ),
     }
-}
-
-/// Adds the columns of `terms`, each times that of `factors` if given, to `totals`, in order.
-#[inline(always)]
-pub fn add_columns<S: Simd, T: Element>(
-    simd: S,
-    terms: Panel<'_, T>,
-    factors: Option<Panel<'_, T>>,
-    totals: &mut [T],
-) {
-    let width = lanes::<S, T>();
-    let mut row = 0;
-    while row < terms.rows() {
-        row += match factors {
-            None if row + 3 * width < terms.rows() => {
-                add_strip::<S, T, 4>(simd, terms, None, totals, row)
-            }
-            _ => add_strip::<S, T, 1>(simd, terms, factors, totals, row),
-        };
-    }
-}
-
-#[inline(always)]
-fn add_strip<S: Simd, T: Element, const V: usize>(
-    simd: S,
-    terms: Panel<'_, T>,
-    factors: Option<Panel<'_, T>>,
-    totals: &mut [T],
-    row: usize,
-) -> usize {
-    let width = lanes::<S, T>();
-    assert!(row + (V - 1) * width < terms.rows());
-    let mut sums = [splat(simd, T::ZERO); V];
-    for v in 0..V {
-        sums[v] = load(simd, totals, row + v * width);
-    }
-    for column in 0..terms.columns() {
-        for v in 0..V {
-            let at = row + v * width;
-            // SAFETY: the vector starts within a padded column, as asserted.
-            let term = unsafe { read(simd, terms.as_ptr().add(column * terms.stride() + at)) };
-            sums[v] = match factors {
-                Some(factors) => {
-                    term.mul_add(load(simd, factors.padded_column(column), at), sums[v])
-                }
-                None => sums[v] + term,
-            };
-        }
-    }
-    for v in 0..V {
-        store::<S, T>(sums[v], totals, row + v * width);
-    }
-    V * width
 }

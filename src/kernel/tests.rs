@@ -3,20 +3,21 @@
 
 use std::{vec, vec::Vec};
 
-use fearless_simd::{Level, prelude::*};
+use fearless_simd::prelude::*;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::buffer::Buffer;
-use super::dispatch::{Compiled, levels};
+use super::dispatch::Compiled;
 use super::element::{Element, stride_for};
-use super::function::Function;
+use super::lanes::Lanes;
+use super::level::{Level, at_each_level, at_level};
 use super::math;
 use super::product::{Finish, Product, Start};
 use super::vector::splat;
+use crate::activation::Function;
 
 #[derive(Clone, Copy, Debug)]
 enum Subject {
-    Exp,
     ExpM1,
     Ln,
     Ln1p,
@@ -26,18 +27,17 @@ enum Subject {
 
 fn compute<T: Element>(level: Level, subject: Subject, x: T) -> T {
     #[inline(always)]
-    fn at_level<S: Simd, T: Element>(simd: S, subject: Subject, x: T) -> T {
+    fn with<S: Simd, T: Element>(simd: S, subject: Subject, x: T) -> T {
         let x = splat(simd, x);
         (match subject {
-            Subject::Exp => math::exp::<S, T>(x),
             Subject::ExpM1 => math::exp_m1::<S, T>(x),
             Subject::Ln => math::ln::<S, T>(x),
             Subject::Ln1p => math::ln_1p::<S, T>(x),
             Subject::Cosine => math::sin_cos::<S, T>(x).1,
-            Subject::Activation(function) => function.evaluate::<S, T>(x).0,
+            Subject::Activation(function) => function.evaluate::<S, T>(Lanes(x))[0].0,
         })[0]
     }
-    fearless_simd::dispatch!(level, simd => at_level(simd, subject, x))
+    at_level!(level, |simd| with(simd, subject, x))
 }
 
 /// A function, its value by the standard library, its range and its bound in ULP.
@@ -55,7 +55,7 @@ fn cases<T: Element>() -> Vec<Case> {
         x / (1.0 + (-(8.0 / core::f64::consts::PI).sqrt() * (x + 0.044715 * x * x * x)).exp())
     }
     vec![
-        (Exp, f64::exp, T::pick([-85.0, 88.7], [-706.0, 709.7]), |_| 2.0),
+        (Activation(Exp), f64::exp, T::pick([-85.0, 88.7], [-706.0, 709.7]), |_| 2.0),
         (ExpM1, f64::exp_m1, [-100.0, 40.0], |_| 3.0),
         (Ln, f64::ln, [1e-30, 1e30], |_| 3.0),
         (Ln, f64::ln, [0.25, 4.0], |_| 3.0),
@@ -80,15 +80,16 @@ fn cases<T: Element>() -> Vec<Case> {
         (Activation(Silu), |x| x / (1.0 + (-x).exp()), [-80.0, 80.0], |_| 5.0),
         (Activation(Mish), |x| x * softplus(x).tanh(), [-80.0, 80.0], |_| 8.0),
         (Activation(Sine { frequency: 1.0 }), f64::sin, [-20000.0, 20000.0], |_| 2.0),
+        (Activation(Softsign), |x| x / (1.0 + x.abs()), [-1e6, 1e6], |_| 2.0),
+        (Activation(HardSwish), |x| x * (x + 3.0).clamp(0.0, 6.0) / 6.0, [-2.9, 8.0], |_| 4.0),
         (Cosine, f64::cos, [-20000.0, 20000.0], |_| 2.0),
     ]
 }
 
 fn holds_bounds<T: Element>() {
     let mut rng = StdRng::seed_from_u64(0);
-    for (level, (subject, exact, [low, high], bound)) in levels()
-        .into_iter()
-        .flat_map(|level| cases::<T>().into_iter().map(move |case| (level, case)))
+    for (level, (subject, exact, [low, high], bound)) in
+        Level::available().flat_map(|level| cases::<T>().into_iter().map(move |case| (level, case)))
     {
         for draw in 0..20_000 {
             // Half the draws crowd towards zero, where relative errors are hardest to keep.
@@ -124,15 +125,16 @@ fn functions_hold_their_bounds() {
 fn functions_have_their_limits_at_infinity() {
     use {Function::*, Subject::*};
     const INFINITY: f64 = f64::INFINITY;
-    let rectifiers = [Relu, Softplus, Gelu, GeluTanh, Silu, Mish]
+    let rectifiers = [Relu, Softplus, Gelu, GeluTanh, Silu, Mish, HardSwish]
         .map(|function| (Activation(function), [0.0, INFINITY]));
     let others = [
-        (Exp, [0.0, INFINITY]),
+        (Activation(Softsign), [-1.0, 1.0]),
+        (Activation(Exp), [0.0, INFINITY]),
         (Activation(Tanh), [-1.0, 1.0]),
         (Activation(Sigmoid), [0.0, 1.0]),
         (Activation(Elu { alpha: 2.0 }), [-2.0, INFINITY]),
     ];
-    for level in levels() {
+    for level in Level::available() {
         for (subject, limits) in rectifiers.into_iter().chain(others) {
             assert_eq!(
                 [-INFINITY, INFINITY].map(|x| compute(level, subject, x)),
@@ -168,7 +170,8 @@ fn products_are_exact<T: Compiled>() {
     const SIZES: [usize; 22] =
         [1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 15, 16, 17, 33, 63, 64, 65, 127, 129, 177, 256, 270];
     let mut rng = StdRng::seed_from_u64(1);
-    for kernel in levels().into_iter().map(T::kernel_at) {
+    at_each_level(|_| {
+        let kernel = T::kernel();
         let mut draw = || {
             let shape = [(); 3].map(|()| SIZES[rng.random_range(0..SIZES.len())]);
             (shape, [0.0, 0.05, 0.5, 1.0][rng.random_range(0..4)], rng.random_bool(0.5))
@@ -200,7 +203,6 @@ fn products_are_exact<T: Compiled>() {
                 transpose_b,
                 start: Start::Bias(&bias),
                 finish: Finish::Relu,
-                claim: None,
             };
             kernel.multiply(&operands, &mut product.panel_mut(rows, columns));
             kernel.dot(a_flipped.panel(depth, rows), b, Some(&bias), dots.panel_mut(rows, columns));
@@ -219,7 +221,7 @@ fn products_are_exact<T: Compiled>() {
                 );
             }
         }
-    }
+    });
 }
 
 #[test]

@@ -1,58 +1,11 @@
-//! Copies between the caller's data and padded panels, scaling on the way.
+//! Copies between the caller's data and padded panels.
 
 use fearless_simd::prelude::*;
 
 use super::element::Element;
 use super::panel::{Panel, PanelMut};
-use super::vector::{
-    Vector, at_least, at_most, flush, keep_first, lanes, load, load_partial, outlined, read,
-    starts, store, store_partial, write,
-};
+use super::vector::{flush, lanes, load_partial, outlined, read, starts, store_partial, write};
 use super::view::View;
-
-/// A scaling's vectors, each padded. The padding of `deviation` is one.
-#[derive(Clone, Copy, Debug)]
-pub struct Scale<'a, T> {
-    pub mean: &'a [T],
-    pub deviation: &'a [T],
-    /// Lower and upper limits, in the caller's units.
-    pub limits: Option<[&'a [T]; 2]>,
-}
-
-impl<T: Element> Scale<'_, T> {
-    /// The scaling without its first `count` values.
-    pub fn skip(self, count: usize) -> Self {
-        Self {
-            mean: &self.mean[count..],
-            deviation: &self.deviation[count..],
-            limits: self.limits.map(|limits| limits.map(|limit| &limit[count..])),
-        }
-    }
-
-    #[inline(always)]
-    fn clip<S: Simd>(&self, simd: S, outer: Vector<S, T>, at: usize) -> Vector<S, T> {
-        match self.limits {
-            Some([low, high]) => {
-                at_most::<S, T>(at_least::<S, T>(outer, load(simd, low, at)), load(simd, high, at))
-            }
-            None => outer,
-        }
-    }
-
-    #[inline(always)]
-    pub fn inward<S: Simd>(&self, simd: S, outer: Vector<S, T>, at: usize) -> Vector<S, T> {
-        (self.clip(simd, outer, at) - load(simd, self.mean, at)) / load(simd, self.deviation, at)
-    }
-
-    #[inline(always)]
-    pub fn outward<S: Simd>(&self, simd: S, inner: Vector<S, T>, at: usize) -> Vector<S, T> {
-        self.clip(
-            simd,
-            inner.mul_add(load(simd, self.deviation, at), load(simd, self.mean, at)),
-            at,
-        )
-    }
-}
 
 /// Which columns of a view to read.
 #[derive(Clone, Copy, Debug)]
@@ -84,13 +37,12 @@ impl Pick<'_> {
 /// How many samples ahead a shuffled read asks for its data.
 const LOOKAHEAD: usize = 16;
 
-/// Fills `to` with picked columns of `from`, scaled inward. Subnormal values become zero.
+/// Fills `to` with picked columns of `from`. Subnormal values become zero.
 #[inline(always)]
 pub fn gather<S: Simd, T: Element>(
     simd: S,
     from: &View<'_, T>,
     pick: &Pick<'_>,
-    scale: Option<&Scale<'_, T>>,
     to: &mut PanelMut<'_, T>,
 ) {
     let rows = to.rows();
@@ -110,11 +62,6 @@ pub fn gather<S: Simd, T: Element>(
                     *to = if -T::SMALLEST < value && value < T::SMALLEST { T::ZERO } else { value };
                 }
             }
-        }
-    }
-    if let Some(scale) = scale {
-        for position in 0..to.columns() {
-            scale_inward(simd, scale, to.padded_column(position), rows);
         }
     }
 }
@@ -178,30 +125,12 @@ pub unsafe fn copy_to<S: Simd, T: Element>(simd: S, values: &[T], to: *mut T) {
     }
 }
 
+/// Writes the columns of `from` one after another.
 #[inline(always)]
-pub fn scale_inward<S: Simd, T: Element>(
-    simd: S,
-    scale: &Scale<'_, T>,
-    column: &mut [T],
-    rows: usize,
-) {
-    for at in starts::<S, T>(rows) {
-        let inner = flush::<S, T>(scale.inward(simd, load(simd, column, at), at));
-        store::<S, T>(keep_first::<S, T>(inner, rows - at), column, at);
-    }
-}
-
-/// Writes the columns of `from` one after another, scaled outward.
-#[inline(always)]
-pub fn scatter<S: Simd, T: Element>(
-    simd: S,
-    from: Panel<'_, T>,
-    scale: Option<&Scale<'_, T>>,
-    to: &mut [T],
-) {
+pub fn scatter<S: Simd, T: Element>(simd: S, from: Panel<'_, T>, to: &mut [T]) {
     let rows = from.rows();
     let to = &mut to[..rows * from.columns()];
-    if rows == 1 && scale.is_none() {
+    if rows == 1 {
         for (position, to) in to.iter_mut().enumerate() {
             // SAFETY: the panel has this column.
             *to = unsafe { *from.as_ptr().add(position * from.stride()) };
@@ -211,11 +140,7 @@ pub fn scatter<S: Simd, T: Element>(
     for position in 0..from.columns() {
         for at in starts::<S, T>(rows) {
             // SAFETY: the vector starts within a padded column.
-            let mut values =
-                unsafe { read(simd, from.as_ptr().add(position * from.stride() + at)) };
-            if let Some(scale) = scale {
-                values = scale.outward(simd, values, at);
-            }
+            let values = unsafe { read(simd, from.as_ptr().add(position * from.stride() + at)) };
             // Lanes past the column's end are overwritten by the next one.
             match to[position * rows + at..].get_mut(..lanes::<S, T>()) {
                 Some(to) => values.store_slice(to),

@@ -4,6 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::element::Element;
 use super::panel::{Panel, PanelMut};
+use super::thresholds::FAR_BYTES;
 use super::vector::{MAX_LANES, lanes, prefetch, read, splat, starts, write};
 
 /// Writes the transpose of `from`, with zeros in the padding of its last vector.
@@ -12,7 +13,7 @@ pub fn transpose<S: Simd, T: Element>(simd: S, from: Panel<'_, T>, mut to: Panel
     assert!((from.rows(), from.columns()) == (to.columns(), to.rows()));
     let width = lanes::<S, T>();
     let (target, target_step) = (to.as_mut_ptr(), to.stride());
-    let is_far = from.columns() * from.stride() * size_of::<T>() > 128 << 10;
+    let is_far = from.columns() * from.stride() * size_of::<T>() > FAR_BYTES;
     for row in starts::<S, T>(from.rows()) {
         for column in starts::<S, T>(from.columns()) {
             let (rows, columns) = (from.rows() - row, from.columns() - column);

@@ -10,10 +10,15 @@
 //! | [`CrossEntropy`] | softmax logits | sum over classes | averaged |
 
 mod built_in;
+mod formula;
 
-pub use built_in::*;
+pub use built_in::{
+    BinaryCrossEntropy, CrossEntropy, GaussianNll, Huber, MeanAbsoluteError, MeanSquaredError,
+    Poisson, Quantile, Smoothed, SumSquaredResiduals,
+};
+pub(crate) use formula::Formula;
 
-use crate::kernel::loss::Formula;
+use crate::error::Result;
 
 /// How wrong one sample's outputs are, with the gradient of that.
 ///
@@ -44,7 +49,8 @@ use crate::kernel::loss::Formula;
 /// # Ok::<(), Error>(())
 /// ```
 pub trait Loss: Send + Sync {
-    /// The loss of one sample. A built-in gives NaN if the widths do not fit.
+    /// The loss of one sample. A built-in gives NaN for widths, targets or settings that a trainer
+    /// would refuse, so that a wrapper around it cannot train on them either.
     fn value(&self, outputs: &[f64], targets: &[f64]) -> f64;
 
     /// Writes the derivative of the value by each output. `gradient` starts as zeros.
@@ -71,9 +77,17 @@ pub trait Loss: Send + Sync {
     }
 
     /// Whether the loss keeps its meaning when targets and outputs are shifted and scaled alike.
-    /// By default it does, unless it reads logits.
+    /// By default it does, unless it reads logits or logarithms.
     fn allows_target_scaling(&self) -> bool {
         self.reads() == Reads::Outputs
+    }
+
+    /// Checks the loss's own settings, before it is used. By default, all are valid.
+    ///
+    /// # Errors
+    /// A setting is out of range.
+    fn check(&self) -> Result<()> {
+        Ok(())
     }
 
     /// The vectorised form of a built-in.
@@ -96,6 +110,8 @@ pub enum Reads {
     SoftmaxLogits,
     /// The values whose sigmoids are the predicted probabilities.
     SigmoidLogits,
+    /// The outputs of a linear last layer, some or all of which the loss takes for logarithms.
+    Logarithms,
 }
 
 /// How the weighted losses of a batch combine.
@@ -129,6 +145,9 @@ impl Loss for alloc::boxed::Box<dyn Loss + '_> {
     }
     fn allows_target_scaling(&self) -> bool {
         (**self).allows_target_scaling()
+    }
+    fn check(&self) -> Result<()> {
+        (**self).check()
     }
     fn formula(&self) -> Option<Formula> {
         (**self).formula()

@@ -6,11 +6,11 @@ use core::marker::PhantomData;
 use nalgebra::DVector;
 use rand::Rng;
 
-use super::init::Place;
+use super::init::Position;
 use super::{Init, Layer, Network};
 use crate::activation::AnyActivation;
 use crate::error::{Result, check_size};
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::kernel::view::View;
 
 /// Far above any network that trains on a CPU, and below what a mistyped width asks for.
@@ -99,6 +99,12 @@ impl<T: Float> NetworkBuilder<T> {
     /// A width is zero, there are more than 2²⁸ weights, an option is out of range, or
     /// [`Network::new`] refuses the layers.
     pub fn build(&self, mut rng: &mut (impl Rng + ?Sized)) -> Result<Network<T>> {
+        compiled!(|builder: &NetworkBuilder<T>, rng: &mut dyn Rng| -> Result<Network<T>> {
+            builder.draw(rng)
+        })(self, &mut rng)
+    }
+
+    fn draw(&self, rng: &mut dyn Rng) -> Result<Network<T>> {
         let fan_ins =
             || core::iter::once(self.inputs).chain(self.layers.iter().map(|layer| layer.0));
         let sizes = fan_ins()
@@ -110,13 +116,14 @@ impl<T: Float> NetworkBuilder<T> {
             fan_ins().zip(&self.layers).enumerate()
         {
             let before = index.checked_sub(1).map(|before| &self.layers[before].1);
-            let place = Place { activation, before, is_last: index + 1 == self.layers.len() };
+            let place = Position { activation, before, is_last: index + 1 == self.layers.len() };
             let shared = if place.is_last { Options::default() } else { self.shared };
             let mut layer =
                 Layer::zeros(inputs, outputs, !options.without_bias, activation.clone())?;
             let init = options.init.unwrap_or(Init::suited_to(place));
-            let weights = init.draw((outputs, inputs), place, &mut rng)?;
-            layer.convert_weights(View::of_matrix(&weights))?;
+            let weights = init.draw((outputs, inputs), place, rng)?;
+            layer.tensors_mut()[0].set(View::of_matrix(&weights));
+            layer.tensors()[0].check_finite("the weights")?;
             if options.layer_norm || shared.layer_norm {
                 layer = layer.with_layer_norm(
                     DVector::repeat(outputs, T::ONE),

@@ -4,7 +4,7 @@ use approx::{AbsDiffEq, RelativeEq, UlpsEq};
 
 use super::{Gradients, Layer, LayerGradients, Network, Scaling};
 use crate::float::Float;
-use crate::kernel::parameters::Parameters;
+use crate::kernel::tensor::Tensor;
 
 type Close<'a, T> = &'a dyn Fn(&T, &T) -> bool;
 
@@ -22,7 +22,7 @@ fn values_match<T: Float>(one: &[T], other: &[T], close: Close<'_, T>) -> bool {
         && one.iter().zip(other).all(|(one, other)| one == other || close(one, other))
 }
 
-impl<T: Float> Compare<T> for Parameters<T> {
+impl<T: Float> Compare<T> for Tensor<T> {
     fn matches(&self, other: &Self, close: Close<'_, T>) -> bool {
         self.layout() == other.layout() && values_match(self.values(), other.values(), close)
     }
@@ -43,9 +43,10 @@ impl<T: Float> Compare<T> for Scaling<T> {
 
 impl<T: Float> Compare<T> for Layer<T> {
     fn matches(&self, other: &Self, close: Close<'_, T>) -> bool {
+        let epsilon = |layer: &Self| T::of(layer.layer_norm().map_or(0.0, |norm| norm.epsilon));
         (self.activation(), self.dropout()) == (other.activation(), other.dropout())
-            && close(&T::of(self.stage().epsilon), &T::of(other.stage().epsilon))
-            && self.parameters().matches(other.parameters(), close)
+            && close(&epsilon(self), &epsilon(other))
+            && all_match(self.tensors(), other.tensors(), close)
     }
 }
 
@@ -59,7 +60,7 @@ impl<T: Float> Compare<T> for Network<T> {
 
 impl<T: Float> Compare<T> for LayerGradients<T> {
     fn matches(&self, other: &Self, close: Close<'_, T>) -> bool {
-        self.0.matches(&other.0, close)
+        all_match(&self.0, &other.0, close)
     }
 }
 

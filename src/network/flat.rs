@@ -1,4 +1,4 @@
-//! Between a layer's padded buffer and plain values in the public order.
+//! Lists of tensors, and their values in the public order.
 
 use alloc::vec;
 
@@ -7,60 +7,96 @@ use nalgebra::DVector;
 use crate::data::{Samples, copy_columns};
 use crate::error::{Result, check_finite, check_length};
 use crate::float::Float;
-use crate::kernel::parameters::Parameters;
+use crate::kernel::tensor::Tensor;
 use crate::kernel::view::View;
 
-impl<T: Float> Parameters<T> {
-    /// `weights` must be outputs by inputs.
-    pub(super) fn copy_weights<S: Float>(&mut self, weights: View<'_, S>) {
-        let (layout, values) = self.split_mut();
-        let stored = if layout.transposed { weights.transposed() } else { weights };
-        copy_columns(stored, values, layout.stride());
+impl<T: Float> Tensor<T> {
+    /// Rounds `values`, which must have the tensor's shape.
+    pub(crate) fn set<S: Float>(&mut self, values: View<'_, S>) {
+        let (layout, own) = self.split_mut();
+        copy_columns(
+            if layout.transposed { values.transposed() } else { values },
+            own,
+            layout.stride(),
+        );
+    }
+
+    pub(super) fn cast<U: Float>(&self, what: &'static str) -> Result<Tensor<U>> {
+        let mut tensor = Tensor::zeros(*self.layout());
+        tensor.set(self.view());
+        tensor.check_finite(what).map(|()| tensor)
+    }
+
+    pub(crate) fn check_finite(&self, what: &'static str) -> Result<()> {
+        if T::kernel().all_finite(self.values()) {
+            Ok(())
+        } else {
+            check_finite_matrix(what, self.view())
+        }
     }
 
     /// Fills the front of `flat`, and returns the rest.
     pub(crate) fn write_flat<'a>(&self, flat: &'a mut [T]) -> &'a mut [T] {
-        let (layout, outputs) = (self.layout(), self.layout().outputs);
-        copy_columns(View::of_matrix(&self.weights()), flat, outputs);
-        layout.parts().fold(&mut flat[outputs * layout.inputs..], |flat, part| {
-            let (own, rest) = flat.split_at_mut(outputs);
-            own.copy_from_slice(&self.padded(part)[..outputs]);
-            rest
-        })
+        copy_columns(self.view(), flat, self.layout().rows);
+        &mut flat[self.layout().count()..]
     }
 
     /// Takes the front of `flat`, and returns the rest.
     pub(crate) fn read_flat<'a>(&mut self, flat: &'a [T]) -> &'a [T] {
-        let (layout, outputs) = (*self.layout(), self.layout().outputs);
-        self.copy_weights(View::of_slice(flat, outputs, layout.inputs));
-        layout.parts().fold(&flat[outputs * layout.inputs..], |flat, part| {
-            let (own, rest) = flat.split_at(outputs);
-            self.part_mut(part).copy_from_slice(own);
-            rest
-        })
+        self.set(View::of_slice(flat, self.layout().rows, self.layout().columns));
+        &flat[self.layout().count()..]
     }
 }
 
 pub(super) fn flatten<'a, T: Float>(
-    layers: impl Iterator<Item = &'a Parameters<T>> + Clone,
+    count: usize,
+    tensors: impl Iterator<Item = &'a Tensor<T>>,
 ) -> DVector<T> {
-    let mut flat = vec![T::ZERO; layers.clone().map(|layer| layer.layout().count()).sum()];
-    layers.fold(&mut flat[..], |rest, layer| layer.write_flat(rest));
+    let mut flat = vec![T::ZERO; count];
+    tensors.fold(&mut flat[..], |rest, tensor| tensor.write_flat(rest));
     DVector::from_vec(flat)
 }
 
-/// Sets all `count` values of `layers`, unless `flat` has another length or is not finite.
+/// Sets all `count` values of `tensors`, unless `flat` has another length or is not finite.
 pub(super) fn unflatten<'a, T: Float>(
     what: &'static str,
     count: usize,
     flat: &[T],
-    layers: impl Iterator<Item = &'a mut Parameters<T>>,
+    tensors: impl Iterator<Item = &'a mut Tensor<T>>,
 ) -> Result<()> {
     check_length(what, count, flat.len())?;
     check_finite_matrix(what, flat.as_view())?;
-    layers.fold(flat, |rest, layer| layer.read_flat(rest));
+    tensors.fold(flat, |rest, tensor| tensor.read_flat(rest));
     Ok(())
 }
+
+/// A flattened iterator whose length is known, so that it can be zipped and taken from both ends.
+pub(super) struct Counted<I>(pub I, pub usize);
+
+impl<I: Iterator> Iterator for Counted<I> {
+    type Item = I::Item;
+
+    #[inline]
+    fn next(&mut self) -> Option<I::Item> {
+        self.1 = self.1.checked_sub(1)?;
+        self.0.next()
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (self.1, Some(self.1))
+    }
+}
+
+impl<I: DoubleEndedIterator> DoubleEndedIterator for Counted<I> {
+    #[inline]
+    fn next_back(&mut self) -> Option<I::Item> {
+        self.1 = self.1.checked_sub(1)?;
+        self.0.next_back()
+    }
+}
+
+impl<I: Iterator> ExactSizeIterator for Counted<I> {}
 
 /// [`check_finite`], by the kernel where the values are adjacent.
 pub(crate) fn check_finite_matrix<T: Float>(what: &'static str, view: View<'_, T>) -> Result<()> {

@@ -5,10 +5,12 @@ use core::fmt;
 
 use nalgebra::{DMatrix, DMatrixView, DVector, DVectorView, Dyn};
 
-use super::{Network, check_same_layouts, flatten, unflatten};
+use super::Network;
+use super::architecture::Layouts;
+use super::flat::{Counted, flatten, unflatten};
 use crate::error::{Allowed, Result};
 use crate::float::Float;
-use crate::kernel::parameters::{Layout, Parameters, Part};
+use crate::kernel::tensor::{Role, Tensor};
 
 /// The gradient of a loss, from [`Network::backward`].
 ///
@@ -23,50 +25,67 @@ use crate::kernel::parameters::{Layout, Parameters, Part};
 /// assert_eq!(gradients.inputs(), &dmatrix![6.0]);
 /// # Ok::<(), Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Gradients<T: Float = f32> {
     layers: Vec<LayerGradients<T>>,
     inputs: DMatrix<T>,
+    layouts: Layouts,
 }
 
 /// The gradient by one layer's parameters, each part shaped like the layer's own.
 #[derive(Clone)]
-pub struct LayerGradients<T: Float = f32>(pub(super) Parameters<T>);
+pub struct LayerGradients<T: Float = f32>(pub(super) Vec<Tensor<T>>);
 
 impl<T: Float> LayerGradients<T> {
     /// By the weights, outputs by inputs.
     pub fn weights(&self) -> DMatrixView<'_, T, Dyn, Dyn> {
-        self.0.weights()
+        self.0[0].matrix()
     }
 
     /// By the bias, if the layer has one.
     pub fn bias(&self) -> Option<DVectorView<'_, T>> {
-        self.0.part(Part::Bias)
+        Tensor::find(&self.0, Role::Bias).map(Tensor::vector)
     }
 
     /// By the normalisation's gain, if the layer has one.
     pub fn gain(&self) -> Option<DVectorView<'_, T>> {
-        self.0.part(Part::Gain)
+        Tensor::find(&self.0, Role::Gain).map(Tensor::vector)
     }
 
     /// By the normalisation's shift, if the layer has one.
     pub fn shift(&self) -> Option<DVectorView<'_, T>> {
-        self.0.part(Part::Shift)
+        Tensor::find(&self.0, Role::Shift).map(Tensor::vector)
     }
 }
 
 impl<T: Float> fmt::Debug for LayerGradients<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.0.flat()).finish()
+        f.debug_list().entries(self.0.iter().flat_map(Tensor::flat)).finish()
+    }
+}
+
+impl<T: Float> fmt::Debug for Gradients<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Gradients")
+            .field("layers", &self.layers)
+            .field("inputs", &self.inputs)
+            .finish()
     }
 }
 
 impl<T: Float> Gradients<T> {
     /// Zeros shaped like the parameters of `network`, to [`accumulate`](Self::accumulate) into.
     pub fn zeros(network: &Network<T>) -> Self {
+        let zeros = |tensors: &[Tensor<T>]| {
+            tensors.iter().map(|tensor| Tensor::zeros(*tensor.layout())).collect()
+        };
         let layers =
-            network.layouts().map(|&layout| LayerGradients(Parameters::zeros(layout))).collect();
-        Self { layers, inputs: DMatrix::zeros(network.inputs(), 0) }
+            network.layers().iter().map(|layer| LayerGradients(zeros(layer.tensors()))).collect();
+        Self {
+            layers,
+            inputs: DMatrix::zeros(network.inputs(), 0),
+            layouts: network.layouts().clone(),
+        }
     }
 
     /// By each layer's parameters, first to last.
@@ -81,7 +100,7 @@ impl<T: Float> Gradients<T> {
 
     /// A copy of the gradient by all parameters, in the order of [`Network::parameters`].
     pub fn parameters(&self) -> DVector<T> {
-        flatten(self.by_layer())
+        flatten(self.layouts.count(), self.tensors())
     }
 
     /// Replaces the gradient by all parameters, given in the order of [`Network::parameters`].
@@ -89,8 +108,7 @@ impl<T: Float> Gradients<T> {
     /// # Errors
     /// The count is wrong or a value is not finite. Nothing is then changed.
     pub fn set_parameters(&mut self, gradient: &[T]) -> Result<()> {
-        let count = self.layouts().map(Layout::count).sum();
-        unflatten("the gradient vector", count, gradient, self.by_layer_mut())
+        unflatten("the gradient vector", self.layouts.count(), gradient, self.tensors_mut())
     }
 
     /// Adds `weight` times the gradient by the parameters in `other`. To average `n` equal
@@ -100,8 +118,8 @@ impl<T: Float> Gradients<T> {
     /// `other` is for a network of another shape, or `weight` is not finite.
     pub fn accumulate(&mut self, other: &Self, weight: f64) -> Result<()> {
         Allowed::Finite.check("a gradient's weight", T::of(weight).as_double())?;
-        check_same_layouts(self.layouts(), other.layouts())?;
-        for (own, other) in self.by_layer_mut().zip(other.by_layer()) {
+        self.layouts.check_same(&other.layouts)?;
+        for (own, other) in self.tensors_mut().zip(other.tensors()) {
             T::kernel().blend(own.values_mut(), T::ONE, other.values(), T::of(weight));
         }
         Ok(())
@@ -111,8 +129,8 @@ impl<T: Float> Gradients<T> {
     pub fn norm(&self) -> f64 {
         let in_units_of = |unit: f64| {
             let squares = self
-                .by_layer()
-                .map(|layer| T::kernel().sum_of_squares(layer.values(), T::of(unit)));
+                .tensors()
+                .map(|tensor| T::kernel().sum_of_squares(tensor.values(), T::of(unit)));
             nalgebra::ComplexField::sqrt(squares.sum::<f64>()) * unit
         };
         // Squares that overflow or vanish are summed again in other units.
@@ -123,25 +141,35 @@ impl<T: Float> Gradients<T> {
         }
     }
 
-    pub(crate) fn set_inputs(&mut self, inputs: DMatrix<T>) {
-        self.inputs = inputs;
+    pub(crate) fn inputs_mut(&mut self) -> &mut DMatrix<T> {
+        &mut self.inputs
     }
 
-    pub(crate) fn layouts(&self) -> impl Iterator<Item = &Layout> {
-        self.by_layer().map(Parameters::layout)
+    #[inline]
+    pub(crate) fn layouts(&self) -> &Layouts {
+        &self.layouts
     }
 
-    pub(crate) fn layer(&self, index: usize) -> &Parameters<T> {
-        &self.layers[index].0
+    #[inline]
+    pub(crate) fn tensor(&self, number: usize) -> &Tensor<T> {
+        let place = &self.layouts.places()[number];
+        &self.layers[place.owner].0[place.within]
     }
 
-    pub(crate) fn by_layer(&self) -> impl Iterator<Item = &Parameters<T>> + Clone {
-        self.layers.iter().map(|layer| &layer.0)
+    pub(crate) fn tensors(&self) -> impl Iterator<Item = &Tensor<T>> {
+        self.layers.iter().flat_map(|layer| &layer.0)
     }
 
-    pub(crate) fn by_layer_mut(
+    #[inline]
+    pub(crate) fn tensors_mut(
         &mut self,
-    ) -> impl DoubleEndedIterator<Item = &mut Parameters<T>> + ExactSizeIterator {
-        self.layers.iter_mut().map(|layer| &mut layer.0)
+    ) -> impl DoubleEndedIterator<Item = &mut Tensor<T>> + ExactSizeIterator {
+        Counted(self.layers.iter_mut().flat_map(|layer| &mut layer.0), self.layouts.places().len())
+    }
+
+    /// The gradients in `slot`, made anew unless they fit `network`.
+    pub(crate) fn in_slot<'a>(slot: &'a mut Option<Self>, network: &Network<T>) -> &'a mut Self {
+        slot.take_if(|gradients| gradients.layouts.check_same(network.layouts()).is_err());
+        slot.get_or_insert_with(|| Self::zeros(network))
     }
 }

@@ -4,9 +4,8 @@ use nalgebra::{ComplexField, DMatrix};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
-use crate::activation::AnyActivation;
+use crate::activation::{AnyActivation, Function, Suits};
 use crate::error::{Allowed, Result};
-use crate::kernel::function::Function;
 
 /// How a layer's first weights are drawn. Biases start at zero.
 ///
@@ -40,7 +39,7 @@ pub enum Init {
 
 /// A layer's activation, and where the layer stands.
 #[derive(Clone, Copy)]
-pub(super) struct Place<'a> {
+pub(super) struct Position<'a> {
     pub activation: &'a AnyActivation,
     pub before: Option<&'a AnyActivation>,
     pub is_last: bool,
@@ -53,16 +52,13 @@ fn frequency(activation: &AnyActivation) -> Option<f64> {
 }
 
 impl Init {
-    pub(super) fn suited_to(Place { activation, before, is_last }: Place<'_>) -> Self {
-        use Function::*;
-        match activation.function() {
+    pub(super) fn suited_to(Position { activation, before, is_last }: Position<'_>) -> Self {
+        match activation.function().map_or(Suits::Glorot, Function::suits) {
             _ if is_last && before.and_then(frequency).is_some() => Self::Siren,
-            Some(
-                Relu | LeakyRelu { .. } | Softplus | Elu { .. } | Gelu | GeluTanh | Silu | Mish,
-            ) => Self::He,
-            Some(Selu) => Self::LeCun,
-            Some(Sine { .. }) => Self::Siren,
-            _ => Self::Glorot,
+            Suits::He => Self::He,
+            Suits::LeCun => Self::LeCun,
+            Suits::Glorot => Self::Glorot,
+            Suits::Siren => Self::Siren,
         }
     }
 
@@ -70,7 +66,7 @@ impl Init {
     pub(super) fn draw(
         self,
         (outputs, inputs): (usize, usize),
-        Place { activation, before, .. }: Place<'_>,
+        Position { activation, before, .. }: Position<'_>,
         mut rng: &mut dyn Rng,
     ) -> Result<DMatrix<f64>> {
         let fan_in = inputs as f64;

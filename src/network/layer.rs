@@ -1,7 +1,9 @@
 //! One dense layer.
 
+use alloc::{vec, vec::Vec};
 use core::fmt;
 
+use fearless_simd::Simd;
 use nalgebra::{DMatrixView, DVectorView, Dim, Dyn, Matrix, RawStorage, Vector};
 
 use super::flat::check_finite_matrix;
@@ -9,9 +11,9 @@ use crate::activation::AnyActivation;
 use crate::data::{check_view, checked_len};
 use crate::error::{Allowed, Error, Result, check_length, check_shape};
 use crate::float::Float;
-use crate::kernel::buffer::Arena;
-use crate::kernel::parameters::{Layout, Parameters, Part};
-use crate::kernel::stage::Stage;
+use crate::kernel::chain::Link;
+use crate::kernel::panel::PanelMut;
+use crate::kernel::tensor::{Layout, Role, Tensor};
 use crate::kernel::view::View;
 
 /// `y = f(W x + b)`, where `W` has a row for each output and a column for each input.
@@ -29,7 +31,9 @@ use crate::kernel::view::View;
 /// ```
 #[derive(Clone)]
 pub struct Layer<T: Float = f32> {
-    stage: Stage<T>,
+    /// The weights, any bias, and any gain and shift.
+    tensors: Vec<Tensor<T>>,
+    epsilon: f64,
     activation: AnyActivation,
     dropout: f64,
 }
@@ -90,19 +94,17 @@ impl<T: Float> Layer<T> {
         epsilon: f64,
     ) -> Result<Self> {
         Allowed::Positive.check("a normalisation's epsilon", T::of(epsilon).as_double())?;
-        let mut layout = *self.layout();
-        layout.has_norm = true;
-        let mut parameters = Parameters::zeros(layout);
-        let old = self.parameters().values();
-        parameters.values_mut()[..old.len()].copy_from_slice(old);
-        (self.stage.parameters, self.stage.epsilon) = (parameters, epsilon);
-        self.set_part(Part::Gain, "the gain", &gain)?;
-        self.set_part(Part::Shift, "the shift", &shift)?;
-        Ok(self)
+        let vectors = [
+            self.vector(Role::Gain, "the gain", &gain)?,
+            self.vector(Role::Shift, "the shift", &shift)?,
+        ];
+        self.tensors.retain(|tensor| matches!(tensor.layout().role, Role::Weights | Role::Bias));
+        self.tensors.extend(vectors);
+        Ok(Self { epsilon, ..self })
     }
 
     /// Zeroes the share `rate` of the activations in each training step, and scales up the rest.
-    /// Only a [`Trainer`](crate::Trainer) applies it.
+    /// Only a [`Trainer`](crate::Trainer) and [`Pass::forward_with_dropout`](crate::Pass::forward_with_dropout) apply it.
     ///
     /// # Errors
     /// `rate` is not at least 0 and below 1.
@@ -113,29 +115,29 @@ impl<T: Float> Layer<T> {
 
     /// The number of values that the layer takes.
     pub fn inputs(&self) -> usize {
-        self.layout().inputs
+        self.tensors[0].layout().columns
     }
 
     /// The number of neurons.
     pub fn outputs(&self) -> usize {
-        self.layout().outputs
+        self.tensors[0].layout().rows
     }
 
     /// The weights, outputs by inputs.
     pub fn weights(&self) -> DMatrixView<'_, T, Dyn, Dyn> {
-        self.parameters().weights()
+        self.tensors[0].matrix()
     }
 
     /// The bias, if the layer has one.
     pub fn bias(&self) -> Option<DVectorView<'_, T>> {
-        self.parameters().part(Part::Bias)
+        Tensor::find(&self.tensors, Role::Bias).map(Tensor::vector)
     }
 
     /// The normalisation, if the layer has one.
     pub fn layer_norm(&self) -> Option<LayerNorm<'_, T>> {
-        let (gain, shift) =
-            (self.parameters().part(Part::Gain)?, self.parameters().part(Part::Shift)?);
-        Some(LayerNorm { gain, shift, epsilon: self.stage.epsilon })
+        let [gain, shift] = [Role::Gain, Role::Shift]
+            .map(|role| Tensor::find(&self.tensors, role).map(Tensor::vector));
+        Some(LayerNorm { gain: gain?, shift: shift?, epsilon: self.epsilon })
     }
 
     /// The activation.
@@ -158,7 +160,7 @@ impl<T: Float> Layer<T> {
     ) -> Result<()> {
         check_shape("the weight matrix", (self.outputs(), self.inputs()), weights.shape())?;
         check_finite_matrix("the weights", View::of_matrix(&weights))?;
-        self.parameters_mut().copy_weights(View::of_matrix(&weights));
+        self.tensors[0].set(View::of_matrix(&weights));
         Ok(())
     }
 
@@ -168,39 +170,31 @@ impl<T: Float> Layer<T> {
     /// The layer has no bias, or the new one has another length or is not finite. The layer is
     /// then unchanged.
     pub fn set_bias<R: Dim>(&mut self, bias: Vector<T, R, impl RawStorage<T, R>>) -> Result<()> {
-        if !self.layout().has_bias {
-            return Err(Error::NoSuchPart { part: "bias" });
-        }
-        self.set_part(Part::Bias, "the bias", &bias)
+        self.bias().ok_or(Error::NoSuchPart { part: "bias" })?;
+        self.check_vector("the bias", &bias)?;
+        self.tensors[1].set(View::of_matrix(&bias));
+        Ok(())
     }
 
-    fn set_part<R: Dim>(
-        &mut self,
-        part: Part,
+    fn check_vector<R: Dim>(
+        &self,
         what: &'static str,
         values: &Vector<T, R, impl RawStorage<T, R>>,
     ) -> Result<()> {
         check_length(what, self.outputs(), values.len())?;
-        check_finite_matrix(what, View::of_matrix(values))?;
-        self.parameters_mut()
-            .part_mut(part)
-            .iter_mut()
-            .zip(values.iter())
-            .for_each(|(own, new)| *own = *new);
-        Ok(())
+        check_finite_matrix(what, View::of_matrix(values))
+    }
+
+    fn vector<R: Dim>(
+        &self,
+        role: Role,
+        what: &'static str,
+        values: &Vector<T, R, impl RawStorage<T, R>>,
+    ) -> Result<Tensor<T>> {
+        self.check_vector(what, values).map(|()| Tensor::of_vector(role, values.iter().copied()))
     }
 
     pub(crate) fn zeros(
-        inputs: usize,
-        outputs: usize,
-        has_bias: bool,
-        activation: AnyActivation,
-    ) -> Result<Self> {
-        Self::zeros_in(&Arena::default(), inputs, outputs, has_bias, activation)
-    }
-
-    pub(crate) fn zeros_in(
-        arena: &Arena,
         inputs: usize,
         outputs: usize,
         has_bias: bool,
@@ -211,66 +205,76 @@ impl<T: Float> Layer<T> {
         }
         checked_len("weights in a layer", outputs, inputs)?;
         activation.check()?;
-        let parameters =
-            Parameters::zeros_in(arena, Layout::new::<T>(inputs, outputs, has_bias, false));
-        let stage = Stage { parameters, epsilon: 0.0, response: activation.response().clone() };
-        Ok(Self { stage, activation, dropout: 0.0 })
-    }
-
-    /// For weights that were written in place.
-    pub(crate) fn check_weights(&self) -> Result<()> {
-        if T::kernel().all_finite(self.parameters().values()) {
-            return Ok(());
-        }
-        check_finite_matrix("the weights", View::of_matrix(&self.weights()))
-    }
-
-    /// Rounds `weights`, which have the layer's shape. After an error the layer must be dropped.
-    pub(super) fn convert_weights<S: Float>(&mut self, weights: View<'_, S>) -> Result<()> {
-        self.parameters_mut().copy_weights(weights);
-        self.check_weights()
+        let mut tensors = vec![Tensor::zeros(Layout::new::<T>(Role::Weights, outputs, inputs))];
+        tensors.extend(has_bias.then(|| Tensor::zeros(Layout::new::<T>(Role::Bias, outputs, 1))));
+        Ok(Self { tensors, epsilon: 0.0, activation, dropout: 0.0 })
     }
 
     pub(super) fn cast<U: Float>(&self) -> Result<Layer<U>> {
-        let convert = |value: T| U::of(value.as_double());
-        let &Layout { inputs, outputs, has_bias, .. } = self.layout();
-        let mut layer = Layer::zeros(inputs, outputs, has_bias, self.activation.clone())?;
-        layer.convert_weights(View::of_matrix(&self.weights()))?;
-        if let Some(bias) = self.bias() {
-            layer.set_bias(bias.map(convert))?;
+        if self.layer_norm().is_some() {
+            Allowed::Positive
+                .check("a normalisation's epsilon", U::of(self.epsilon).as_double())?;
         }
-        if let Some(LayerNorm { gain, shift, epsilon }) = self.layer_norm() {
-            layer = layer.with_layer_norm(gain.map(convert), shift.map(convert), epsilon)?;
-        }
-        layer.with_dropout(self.dropout)
+        let name = |tensor: &Tensor<T>| match tensor.layout().role {
+            Role::Weights => "the weights",
+            Role::Bias => "the bias",
+            _ => "a normalisation's parameters",
+        };
+        let tensors =
+            self.tensors.iter().map(|tensor| tensor.cast(name(tensor))).collect::<Result<_>>()?;
+        Ok(Layer {
+            tensors,
+            epsilon: self.epsilon,
+            activation: self.activation.clone(),
+            dropout: self.dropout,
+        })
     }
 
     #[inline]
-    pub(crate) fn stage(&self) -> &Stage<T> {
-        &self.stage
+    pub(crate) fn tensors(&self) -> &[Tensor<T>] {
+        &self.tensors
     }
 
+    /// The values must stay finite.
     #[inline]
-    pub(crate) fn layout(&self) -> &Layout {
-        self.stage.parameters.layout()
+    pub(crate) fn tensors_mut(&mut self) -> &mut [Tensor<T>] {
+        &mut self.tensors
+    }
+}
+
+/// For a layer without normalisation.
+impl<T: Float> Link<T> for Layer<T> {
+    #[inline(always)]
+    fn weights(&self) -> &Tensor<T> {
+        &self.tensors[0]
     }
 
-    #[inline]
-    pub(crate) fn parameters(&self) -> &Parameters<T> {
-        &self.stage.parameters
+    #[inline(always)]
+    fn bias(&self) -> Option<&Tensor<T>> {
+        self.tensors.get(1)
     }
 
-    #[inline]
-    pub(crate) fn parameters_mut(&mut self) -> &mut Parameters<T> {
-        &mut self.stage.parameters
+    #[inline(always)]
+    fn is_relu(&self) -> bool {
+        self.activation.is_relu()
+    }
+
+    #[inline(always)]
+    fn is_identity(&self) -> bool {
+        self.activation.is_identity()
+    }
+
+    #[inline(always)]
+    fn activate<S: Simd>(&self, simd: S, sums: &mut PanelMut<'_, T>) {
+        self.activation.apply(simd, 0, sums, None);
     }
 }
 
 /// The shape and the parts, such as `64 -> 128, layer norm, relu, dropout 0.1`.
 impl<T: Float> fmt::Display for Layer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let bias = if self.layout().has_bias { "" } else { ", no bias" };
-        let norm = if self.layout().has_norm { ", layer norm" } else { "" };
+        let bias = if self.bias().is_some() { "" } else { ", no bias" };
+        let norm = if self.layer_norm().is_some() { ", layer norm" } else { "" };
         write!(f, "{} -> {}{bias}{norm}, {}", self.inputs(), self.outputs(), self.activation)?;
         if self.dropout > 0.0 { write!(f, ", dropout {}", self.dropout) } else { Ok(()) }
     }
@@ -279,6 +283,6 @@ impl<T: Float> fmt::Display for Layer<T> {
 impl<T: Float> fmt::Debug for Layer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Layer({self}) ")?;
-        f.debug_list().entries(self.parameters().flat()).finish()
+        f.debug_list().entries(self.tensors.iter().flat_map(Tensor::flat)).finish()
     }
 }

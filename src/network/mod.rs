@@ -1,5 +1,6 @@
 //! Parameters and shapes, valid by construction. Passes over them are in `pass`.
 
+mod architecture;
 mod builder;
 mod compare;
 mod flat;
@@ -8,15 +9,16 @@ mod init;
 mod layer;
 mod scaling;
 
-use alloc::vec::Vec;
+use alloc::{sync::Arc, vec::Vec};
 use core::fmt;
 
 use nalgebra::{DVector, Dim, Matrix, RawStorage};
 
+pub(crate) use architecture::{Architecture, End, Layouts};
 pub use builder::NetworkBuilder;
 #[cfg(feature = "files")]
 pub(crate) use flat::check_finite_matrix;
-use flat::{flatten, unflatten};
+use flat::{Counted, flatten, unflatten};
 pub use gradients::{Gradients, LayerGradients};
 pub use init::Init;
 pub use layer::{Layer, LayerNorm};
@@ -24,14 +26,15 @@ pub use scaling::Scaling;
 
 use crate::data::{check_view, checked_len};
 use crate::error::{Allowed, Error, Result, check_index, check_length};
-use crate::float::Float;
-use crate::kernel::parameters::{Layout, Parameters};
-use crate::kernel::transfer::Scale;
+use crate::float::{Float, compiled};
+use crate::kernel::chain::Scales;
+use crate::kernel::tensor::Tensor;
 use crate::kernel::view::View;
+use crate::op::{Owner, Parameters, Program, Purpose};
 
 /// A chain of dense layers, with optional scaling of its inputs and outputs.
 ///
-/// A network is a plain value. It caches nothing and has no training mode, so it can be cloned
+/// A network is a plain value. It has no training mode, so it can be cloned
 /// and shared between threads, and the same input always gives the same output.
 ///
 /// ```
@@ -45,11 +48,14 @@ use crate::kernel::view::View;
 /// assert!((outputs - dvector![1.48, 0.82, -1.02]).norm() < 1e-12);
 /// # Ok::<(), Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Network<T: Float = f32> {
     layers: Vec<Layer<T>>,
     input_scaling: Option<Scaling<T>>,
     output_scaling: Option<Scaling<T>>,
+    architecture: Arc<Architecture>,
+    /// Counts the changes to the values, so that a pass can tell that its tape is out of date.
+    revision: u64,
 }
 
 impl<T: Float> Network<T> {
@@ -84,7 +90,28 @@ impl<T: Float> Network<T> {
                 valid_on: "hidden layers",
             });
         }
-        Ok(Self { layers, input_scaling: None, output_scaling: None })
+        Ok(Self::assemble(layers, None, None))
+    }
+
+    fn assemble(
+        layers: Vec<Layer<T>>,
+        input_scaling: Option<Scaling<T>>,
+        output_scaling: Option<Scaling<T>>,
+    ) -> Self {
+        let architecture =
+            architecture_of(&layers, [input_scaling.is_some(), output_scaling.is_some()]);
+        Self { layers, input_scaling, output_scaling, architecture, revision: 0 }
+    }
+
+    fn set_scaling(&mut self, owner: Owner, scaling: Option<Scaling<T>>) {
+        *if owner == Owner::InputScaling {
+            &mut self.input_scaling
+        } else {
+            &mut self.output_scaling
+        } = scaling;
+        self.architecture =
+            architecture_of(&self.layers, self.scales().map(|scale| scale.is_some()));
+        self.revision += 1;
     }
 
     /// Starts a network with random weights, for samples of `inputs` values.
@@ -117,7 +144,7 @@ impl<T: Float> Network<T> {
         weights: Matrix<T, R, C, S>,
     ) -> Result<()> {
         check_index("layer", layer, self.layers.len())?;
-        self.layers[layer].set_weights(weights)
+        self.layers_mut()[layer].set_weights(weights)
     }
 
     /// Replaces the bias of one layer. See [`Layer::set_bias`].
@@ -130,7 +157,7 @@ impl<T: Float> Network<T> {
         bias: nalgebra::Vector<T, R, S>,
     ) -> Result<()> {
         check_index("layer", layer, self.layers.len())?;
-        self.layers[layer].set_bias(bias)
+        self.layers_mut()[layer].set_bias(bias)
     }
 
     /// What takes the caller's units to the first layer's.
@@ -153,7 +180,7 @@ impl<T: Float> Network<T> {
             self.inputs(),
             scaling.as_ref().map_or(self.inputs(), Scaling::width),
         )?;
-        self.input_scaling = scaling;
+        self.set_scaling(Owner::InputScaling, scaling);
         Ok(())
     }
 
@@ -167,19 +194,21 @@ impl<T: Float> Network<T> {
             self.outputs(),
             scaling.as_ref().map_or(self.outputs(), Scaling::width),
         )?;
-        self.output_scaling = scaling;
+        self.set_scaling(Owner::OutputScaling, scaling);
         Ok(())
     }
 
     /// The number of weights, biases, gains and shifts.
     pub fn parameter_count(&self) -> usize {
-        self.layouts().map(Layout::count).sum()
+        self.layouts().count()
     }
 
     /// A copy of all parameters: for each layer its weights column by column, then its bias, then
     /// its normalisation's gain and shift.
     pub fn parameters(&self) -> DVector<T> {
-        flatten(self.layers.iter().map(Layer::parameters))
+        compiled!(|network: &Network<T>| -> DVector<T> {
+            flatten(network.parameter_count(), network.tensors())
+        })(self)
     }
 
     /// Replaces all parameters, given in the order of [`parameters`](Self::parameters).
@@ -187,7 +216,14 @@ impl<T: Float> Network<T> {
     /// # Errors
     /// The count is wrong or a value is not finite. The network is then unchanged.
     pub fn set_parameters(&mut self, parameters: &[T]) -> Result<()> {
-        unflatten("the parameter vector", self.parameter_count(), parameters, self.parameters_mut())
+        compiled!(|network: &mut Network<T>, flat: &[T]| -> Result<()> {
+            unflatten(
+                "the parameter vector",
+                network.parameter_count(),
+                flat,
+                network.tensors_mut(),
+            )
+        })(self, parameters)
     }
 
     /// Moves every parameter the share `rate` of the way to that of `source`, as reinforcement
@@ -203,8 +239,8 @@ impl<T: Float> Network<T> {
         {
             return Err(Error::DifferentArchitecture { what: "scaling" });
         }
-        for (own, other) in self.parameters_mut().zip(&source.layers) {
-            T::kernel().interpolate(own.values_mut(), other.parameters().values(), rate);
+        for (own, other) in self.tensors_mut().zip(source.tensors()) {
+            T::kernel().interpolate(own.values_mut(), other.values(), rate);
         }
         Ok(())
     }
@@ -226,52 +262,125 @@ impl<T: Float> Network<T> {
                 layers[0].set_bias(bias.map(U::of))?;
             }
         }
-        Ok(Network {
-            layers,
-            input_scaling: self.input_scaling.as_ref().map(Scaling::cast).transpose()?,
-            output_scaling: self.output_scaling.as_ref().map(Scaling::cast).transpose()?,
-        })
+        let [inputs, outputs] = [&self.input_scaling, &self.output_scaling]
+            .map(|scaling| scaling.as_ref().map(Scaling::cast).transpose());
+        Ok(Network::assemble(layers, inputs?, outputs?))
     }
 
     pub(crate) fn last_layer(&self) -> &Layer<T> {
         &self.layers[self.layers.len() - 1]
     }
 
-    pub(crate) fn layouts(&self) -> impl Iterator<Item = &Layout> + Clone {
-        self.layers.iter().map(Layer::layout)
+    #[inline]
+    pub(crate) fn architecture(&self) -> &Arc<Architecture> {
+        &self.architecture
     }
 
-    pub(crate) fn parameters_mut(
+    #[inline]
+    pub(crate) fn program(&self, end: End, purpose: Purpose) -> &Arc<Program> {
+        self.architecture.program(end, purpose)
+    }
+
+    #[inline]
+    pub(crate) fn layouts(&self) -> &Layouts {
+        &self.architecture.layouts
+    }
+
+    /// The same for two calls only if they are on one network, whose values have not changed between.
+    #[inline]
+    pub(crate) fn version(&self) -> (usize, u64) {
+        (self.layers.as_ptr().addr(), self.revision)
+    }
+
+    #[inline]
+    fn layers_mut(&mut self) -> &mut [Layer<T>] {
+        self.revision += 1;
+        &mut self.layers
+    }
+
+    /// An operation's tensors.
+    #[inline(always)]
+    pub(crate) fn tensors_of(&self, Parameters { owner, within, .. }: &Parameters) -> &[Tensor<T>] {
+        let of_scaling =
+            |scaling| Option::map_or(scaling, &[][..], |scaling| Scaling::<T>::vectors(scaling));
+        match *owner {
+            Owner::Layer(layer) => &self.layers[layer].tensors()[within.clone()],
+            Owner::InputScaling => of_scaling(self.input_scaling()),
+            Owner::OutputScaling => of_scaling(self.output_scaling()),
+            Owner::None => &[],
+        }
+    }
+
+    /// The tensors that training changes, in the order of their numbers.
+    pub(crate) fn tensors(&self) -> impl Iterator<Item = &Tensor<T>> {
+        self.layers.iter().flat_map(Layer::tensors)
+    }
+
+    /// The values must stay finite.
+    #[inline]
+    pub(crate) fn tensors_mut(
         &mut self,
-    ) -> impl DoubleEndedIterator<Item = &mut Parameters<T>> + ExactSizeIterator {
-        self.layers.iter_mut().map(Layer::parameters_mut)
+    ) -> impl DoubleEndedIterator<Item = &mut Tensor<T>> + ExactSizeIterator {
+        let count = self.layouts().places().len();
+        Counted(self.layers_mut().iter_mut().flat_map(Layer::tensors_mut), count)
     }
 
-    pub(crate) fn layer_parameters_mut(&mut self, layer: usize) -> &mut Parameters<T> {
-        self.layers[layer].parameters_mut()
+    pub(crate) fn tensor(&self, number: usize) -> &Tensor<T> {
+        let place = self.layouts().places()[number];
+        &self.layers[place.owner].tensors()[place.within]
+    }
+
+    pub(crate) fn tensor_mut(&mut self, number: usize) -> &mut Tensor<T> {
+        let place = self.layouts().places()[number];
+        &mut self.layers_mut()[place.owner].tensors_mut()[place.within]
     }
 
     /// Takes the parameters of a network with the same layouts, without allocating.
     pub(crate) fn copy_parameters(&mut self, source: &Self) {
-        for (own, other) in self.parameters_mut().zip(&source.layers) {
-            own.values_mut().copy_from_slice(other.parameters().values());
-        }
+        self.tensors_mut()
+            .zip(source.tensors())
+            .for_each(|(own, other)| own.values_mut().copy_from_slice(other.values()));
     }
 
-    /// Takes the parameters and scaling of a network of the same form, without allocating.
+    /// Takes the parameters and scaling of a network that predicts in the same way, without allocating.
     pub(crate) fn copy_values(&mut self, source: &Self) -> Result<()> {
         self.check_same_architecture(source)?;
-        Scaling::copy_pair(
-            [self.input_scaling.as_mut(), self.output_scaling.as_mut()],
-            [source.input_scaling(), source.output_scaling()],
-        )?;
+        if self.scales().map(|scale| scale.is_some())
+            != source.scales().map(|scale| scale.is_some())
+        {
+            return Err(Error::DifferentArchitecture { what: "scaling" });
+        }
+        if self.layers.iter().zip(&source.layers).any(|(own, new)| {
+            own.layer_norm().map(|norm| norm.epsilon) != new.layer_norm().map(|norm| norm.epsilon)
+        }) {
+            return Err(Error::DifferentArchitecture { what: "normalisations" });
+        }
+        let own = self.input_scaling.iter_mut().chain(&mut self.output_scaling);
+        own.zip(source.input_scaling.iter().chain(&source.output_scaling))
+            .for_each(|(own, new)| own.copy_from(new));
         self.copy_parameters(source);
         Ok(())
     }
 
     /// The input and the output scaling, as the kernel takes them.
-    pub(crate) fn scales(&self) -> [Option<Scale<'_, T>>; 2] {
-        [self.input_scaling().map(Scaling::scale), self.output_scaling().map(Scaling::scale)]
+    #[inline]
+    pub(crate) fn scales(&self) -> Scales<'_, T> {
+        [self.input_scaling().map(Scaling::vectors), self.output_scaling().map(Scaling::vectors)]
+    }
+
+    pub(crate) fn has_dropout(&self) -> bool {
+        self.layers.iter().any(|layer| layer.dropout() > 0.0)
+    }
+
+    /// Checks that every activation has a second derivative.
+    pub(crate) fn check_second_derivatives(&self) -> Result<()> {
+        let lacking = self.layers.iter().position(|layer| !layer.activation().has_derivative(2));
+        lacking.map_or(Ok(()), |layer| {
+            Err(Error::NoSecondDerivative {
+                layer,
+                what: self.layers[layer].activation().name().into(),
+            })
+        })
     }
 
     #[inline]
@@ -303,28 +412,28 @@ impl<T: Float> Network<T> {
     }
 
     fn check_same_architecture(&self, other: &Self) -> Result<()> {
-        check_same_layouts(self.layouts(), other.layouts())?;
-        check_same_activations(self.layers.iter().map(Layer::activation), other)
+        self.layouts().check_same(other.layouts())?;
+        let is_same = self
+            .layers
+            .iter()
+            .map(Layer::activation)
+            .eq(other.layers.iter().map(Layer::activation));
+        if is_same { Ok(()) } else { Err(Error::DifferentArchitecture { what: "activations" }) }
     }
 }
 
-pub(crate) fn check_same_layouts<'a>(
-    one: impl Iterator<Item = &'a Layout>,
-    other: impl Iterator<Item = &'a Layout>,
-) -> Result<()> {
-    if one.eq(other) {
-        Ok(())
-    } else {
-        Err(Error::DifferentArchitecture { what: "layers' shapes" })
-    }
+fn architecture_of<T: Float>(layers: &[Layer<T>], scaled: [bool; 2]) -> Arc<Architecture> {
+    compiled!(|layers: &[Layer<T>], scaled: [bool; 2]| -> Arc<Architecture> {
+        Arc::new(Architecture::new(layers, scaled))
+    })(layers, scaled)
 }
 
-pub(crate) fn check_same_activations<'a, T: Float>(
-    activations: impl Iterator<Item = &'a crate::activation::AnyActivation>,
-    network: &'a Network<T>,
-) -> Result<()> {
-    let same = activations.eq(network.layers.iter().map(Layer::activation));
-    if same { Ok(()) } else { Err(Error::DifferentArchitecture { what: "activations" }) }
+impl<T: Float> fmt::Debug for Network<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Network");
+        fields.field("layers", &self.layers).field("input_scaling", &self.input_scaling);
+        fields.field("output_scaling", &self.output_scaling).finish()
+    }
 }
 
 /// One line for each layer, after a summary.

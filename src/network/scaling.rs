@@ -1,5 +1,6 @@
 //! The map between the caller's units and a network's.
 
+use alloc::boxed::Box;
 use core::fmt;
 
 use nalgebra::DVector;
@@ -7,9 +8,10 @@ use nalgebra::DVector;
 use crate::activation::check_limits;
 use crate::error::{Error, Result, check_finite, check_length};
 use crate::float::Float;
-use crate::kernel::buffer::Buffer;
-use crate::kernel::element::padded;
-use crate::kernel::transfer::Scale;
+use crate::kernel::dispatch::Kernel;
+use crate::kernel::matrix::Matrix;
+use crate::kernel::sweep::map;
+use crate::kernel::tensor::{Role, Tensor};
 
 /// A mean and a deviation for each value, and optionally limits in the caller's units.
 ///
@@ -27,9 +29,8 @@ use crate::kernel::transfer::Scale;
 /// ```
 #[derive(Clone)]
 pub struct Scaling<T: Float = f32> {
-    width: usize,
-    /// Padded means, deviations, lower limits and upper limits.
-    values: Buffer<T>,
+    /// The means, deviations, lower limits and upper limits. Limits that are absent are infinite.
+    vectors: Box<[Tensor<T>; 4]>,
     has_limits: bool,
 }
 
@@ -50,12 +51,17 @@ impl<T: Float> Scaling<T> {
                 value: 0.0,
             });
         }
-        let mut scaling =
-            Self { width, values: Buffer::zeros(4 * padded::<T>(width)), has_limits: false };
-        scaling.vector_mut(1).fill(T::ONE);
-        scaling.vector_mut(0)[..width].copy_from_slice(mean);
-        scaling.vector_mut(1)[..width].copy_from_slice(deviation);
-        Ok(scaling)
+        let given = |values: &[T]| Tensor::of_vector(Role::Constant, values.iter().copied());
+        let limit = |value| Tensor::of_vector(Role::Constant, core::iter::repeat_n(value, width));
+        Ok(Self {
+            vectors: Box::new([
+                given(mean),
+                given(deviation),
+                limit(-T::INFINITY),
+                limit(T::INFINITY),
+            ]),
+            has_limits: false,
+        })
     }
 
     /// Holds each value between two limits, in the caller's units. A limit may be infinite.
@@ -63,34 +69,34 @@ impl<T: Float> Scaling<T> {
     /// # Errors
     /// A length is wrong, or a pair of limits is NaN or out of order.
     pub fn with_limits(mut self, low: &[T], high: &[T]) -> Result<Self> {
-        check_length("the lower limits", self.width, low.len())?;
-        check_length("the upper limits", self.width, high.len())?;
+        check_length("the lower limits", self.width(), low.len())?;
+        check_length("the upper limits", self.width(), high.len())?;
         low.iter()
             .zip(high)
             .try_for_each(|(low, high)| check_limits(low.as_double(), high.as_double()))?;
-        self.vector_mut(2)[..low.len()].copy_from_slice(low);
-        self.vector_mut(3)[..high.len()].copy_from_slice(high);
+        self.vectors[2].values_mut()[..low.len()].copy_from_slice(low);
+        self.vectors[3].values_mut()[..high.len()].copy_from_slice(high);
         Ok(Self { has_limits: true, ..self })
     }
 
     /// The number of values that it scales.
     pub fn width(&self) -> usize {
-        self.width
+        self.mean().len()
     }
 
     /// What the network sees as 0.
     pub fn mean(&self) -> &[T] {
-        &self.vector(0)[..self.width]
+        self.vectors[0].as_slice()
     }
 
     /// What the network sees as a change of 1.
     pub fn deviation(&self) -> &[T] {
-        &self.vector(1)[..self.width]
+        self.vectors[1].as_slice()
     }
 
     /// The lower and the upper limits, if there are any.
     pub fn limits(&self) -> Option<(&[T], &[T])> {
-        self.has_limits.then(|| (&self.vector(2)[..self.width], &self.vector(3)[..self.width]))
+        self.has_limits.then(|| (self.vectors[2].as_slice(), self.vectors[3].as_slice()))
     }
 
     /// Whether value `index` is past a limit, and so has no gradient. `outer` is in the caller's units.
@@ -98,28 +104,25 @@ impl<T: Float> Scaling<T> {
         self.limits().is_some_and(|(low, high)| outer < low[index] || outer > high[index])
     }
 
-    /// Turns a derivative by the scaled input `index` into one by the caller's, which is `outer`.
+    /// Takes targets to the network's units. They are not clipped, and may be fewer than the outputs.
+    pub(crate) fn standardise(&self, kernel: Kernel<T>, targets: &mut Matrix<T>) {
+        let [mean, deviation] =
+            [0, 1].map(|vector| self.vectors[vector].panel().row_range(0..targets.rows()));
+        map!(kernel, [mean, deviation] => targets, |[mean, deviation], target| ((target - mean) / deviation).flushed());
+    }
+
     #[inline]
-    pub(crate) fn by_outer_input(&self, index: usize, outer: T, by_inner: T) -> T {
-        if self.clips(index, outer) { T::ZERO } else { by_inner / self.deviation()[index] }
+    pub(crate) fn vectors(&self) -> &[Tensor<T>; 4] {
+        &self.vectors
     }
 
-    pub(crate) fn scale(&self) -> Scale<'_, T> {
-        let limits = self.has_limits.then(|| [self.vector(2), self.vector(3)]);
-        Scale { mean: self.vector(0), deviation: self.vector(1), limits }
-    }
-
-    /// Gives a pair of scalings the values of a pair of the same widths, without allocating. If
-    /// the pairs differ in which they have, nothing changes.
-    pub(crate) fn copy_pair(own: [Option<&mut Self>; 2], new: [Option<&Self>; 2]) -> Result<()> {
-        if own.each_ref().map(Option::is_some) != new.each_ref().map(Option::is_some) {
-            return Err(Error::DifferentArchitecture { what: "scaling" });
-        }
-        for (own, new) in own.into_iter().flatten().zip(new.into_iter().flatten()) {
-            own.values.copy_from_slice(&new.values);
-            own.has_limits = new.has_limits;
-        }
-        Ok(())
+    /// Takes the values of a scaling of the same width, without allocating.
+    pub(super) fn copy_from(&mut self, other: &Self) {
+        self.vectors
+            .iter_mut()
+            .zip(other.vectors())
+            .for_each(|(own, new)| own.values_mut().copy_from_slice(new.values()));
+        self.has_limits = other.has_limits;
     }
 
     /// How far rounding the means to `U` lowers each scaled input, unless that is no more than
@@ -145,7 +148,7 @@ impl<T: Float> Scaling<T> {
                 return Err(Error::LostPrecision { input, value, deviation });
             }
         }
-        let shifts = DVector::from_fn(self.width, |input, _| shift(input, self.mean()[input]));
+        let shifts = DVector::from_fn(self.width(), |input, _| shift(input, self.mean()[input]));
         Ok((shifts.amax() > U::PRECISION).then_some(shifts))
     }
 
@@ -158,14 +161,6 @@ impl<T: Float> Scaling<T> {
             Some((low, high)) => scaling.with_limits(&convert(low), &convert(high)),
             None => Ok(scaling),
         }
-    }
-
-    fn vector(&self, index: usize) -> &[T] {
-        &self.values[index * padded::<T>(self.width)..][..padded::<T>(self.width)]
-    }
-
-    fn vector_mut(&mut self, index: usize) -> &mut [T] {
-        &mut self.values[index * padded::<T>(self.width)..][..padded::<T>(self.width)]
     }
 }
 

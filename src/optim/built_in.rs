@@ -1,9 +1,29 @@
-//! The built-in optimisers. Their formulas are in the kernel.
+//! The built-in optimisers, each beside its formula.
+
+use fearless_simd::Simd;
+use nalgebra::ComplexField;
 
 use super::{Optimizer, Step};
-use crate::kernel::dispatch::Compiled;
+use crate::error::{Allowed, Result};
+use crate::kernel::dispatch::{Compiled, Kernel};
 use crate::kernel::element::Element;
-use crate::kernel::update::{Columns, Rule, Run, Terms};
+use crate::kernel::level::at_level;
+use crate::kernel::update::{Factors, Update, running_square, running_sum, update};
+
+/// Defines a sweep by how the gradient `g` changes the state, and by the direction that follows from both.
+macro_rules! rule {
+    ($simd:ident, $run:ident, |$g:ident, $state:pat_param| $new_state:expr, $direction:expr) => {{
+        #[allow(unused_variables, reason = "each formula needs only some of its operands")]
+        update(
+            $simd,
+            $run,
+            #[inline(always)]
+            |$g, $state| $new_state,
+            #[inline(always)]
+            |$g, $state| $direction,
+        )
+    }};
+}
 
 /// Gradient descent: `w -= rate * g`.
 ///
@@ -41,11 +61,29 @@ impl Sgd {
     }
 
     fn rule_at(&self, _step: u64) -> Rule {
-        if self.momentum == 0.0 {
-            Rule::Descent
-        } else {
-            Rule::Momentum { momentum: self.momentum, nesterov: self.nesterov }
+        Rule::Sgd(*self)
+    }
+
+    fn slot_count(&self) -> usize {
+        usize::from(self.momentum != 0.0)
+    }
+
+    fn check_ranges(&self) -> Result<()> {
+        Allowed::BelowOne.check("the momentum", self.momentum)
+    }
+
+    #[inline(always)]
+    fn sweep<S: Simd, T: Element>(self, simd: S, run: &mut Update<'_, T>) -> bool {
+        let Self { momentum, nesterov, .. } = self;
+        if momentum == 0.0 {
+            return rule!(simd, run, |g, []| [], g);
         }
+        rule!(
+            simd,
+            run,
+            |g, [v]| [running_sum(v, momentum, g, 1.0)],
+            if nesterov { v.mul_add(momentum, g) } else { v }
+        )
     }
 }
 
@@ -105,7 +143,16 @@ macro_rules! adam_like {
             }
 
             fn rule_at(&self, step: u64) -> Rule {
-                Rule::Adam { betas: self.betas, corrections: self.betas.map(|beta| 1.0 - power(beta, step)), epsilon: self.epsilon }
+                Rule::Adam(AdamStep::new(self.betas, self.epsilon, step))
+            }
+
+            fn slot_count(&self) -> usize {
+                2
+            }
+
+            fn check_ranges(&self) -> Result<()> {
+                self.betas.into_iter().try_for_each(|beta| Allowed::BelowOne.check("each of Adam's betas", beta))?;
+                Allowed::Positive.check("Adam's epsilon", self.epsilon)
             }
         }
 
@@ -119,6 +166,34 @@ macro_rules! adam_like {
 }
 
 adam_like!(Adam, AdamW);
+
+/// Adam at one step, with both corrections for the moments' start from zero moved into constants.
+#[derive(Clone, Copy, Debug)]
+pub struct AdamStep {
+    betas: [f64; 2],
+    /// What the rate is multiplied by.
+    boost: f64,
+    epsilon: f64,
+}
+
+impl AdamStep {
+    fn new(betas: [f64; 2], epsilon: f64, step: u64) -> Self {
+        let [first, second] = betas.map(|beta| 1.0 - power(beta, step));
+        let root = ComplexField::sqrt(second);
+        Self { betas, boost: root / first, epsilon: epsilon * root }
+    }
+
+    #[inline(always)]
+    fn sweep<S: Simd, T: Element>(self, simd: S, run: &mut Update<'_, T>) -> bool {
+        let Self { betas: [first, second], epsilon, .. } = self;
+        rule!(
+            simd,
+            run,
+            |g, [m, v]| [running_sum(m, first, g, 1.0 - first), running_square(v, second, g)],
+            m / (v.sqrt() + epsilon)
+        )
+    }
+}
 
 /// `baseⁿ` by squaring, which is several times quicker than `powf`. Below e⁻⁴⁰ it is zero.
 fn power(mut base: f64, mut n: u64) -> f64 {
@@ -166,7 +241,64 @@ impl RmsProp {
     }
 
     fn rule_at(&self, _step: u64) -> Rule {
-        Rule::RmsProp { alpha: self.alpha, epsilon: self.epsilon }
+        Rule::RmsProp(*self)
+    }
+
+    fn slot_count(&self) -> usize {
+        1
+    }
+
+    fn check_ranges(&self) -> Result<()> {
+        Allowed::BelowOne.check("RMSprop's alpha", self.alpha)?;
+        Allowed::Positive.check("RMSprop's epsilon", self.epsilon)
+    }
+
+    #[inline(always)]
+    fn sweep<S: Simd, T: Element>(self, simd: S, run: &mut Update<'_, T>) -> bool {
+        rule!(simd, run, |g, [v]| [running_square(v, self.alpha, g)], g / (v.sqrt() + self.epsilon))
+    }
+}
+
+/// A built-in optimiser with its constants for one step.
+#[derive(Clone, Copy, Debug)]
+pub enum Rule {
+    Sgd(Sgd),
+    Adam(AdamStep),
+    RmsProp(RmsProp),
+}
+
+impl Rule {
+    /// The rate that its sweep takes, for this learning rate.
+    pub(super) fn rate(&self, rate: f64) -> f64 {
+        if let Self::Adam(adam) = self { rate * adam.boost } else { rate }
+    }
+
+    /// Returns false if a new value was not finite. That parameter keeps its old one.
+    pub(super) fn sweep<T: Element>(&self, kernel: Kernel<T>, run: &mut Update<'_, T>) -> bool {
+        match self {
+            Self::Sgd(rule) => at_level!(kernel.level(), |simd| rule.sweep(simd, run)),
+            Self::Adam(rule) => at_level!(kernel.level(), |simd| rule.sweep(simd, run)),
+            Self::RmsProp(rule) => at_level!(kernel.level(), |simd| rule.sweep(simd, run)),
+        }
+    }
+
+    /// Sweeps a line that holds one parameter. NaN if the update overflows.
+    fn update_one(&self, rate: f64, parameter: f64, gradient: f64, state: &mut [f64]) -> f64 {
+        const LINE: usize = <f64 as Element>::LINE;
+        let (mut parameters, mut lines) = ([parameter; LINE], [[0.0; LINE]; 2]);
+        lines.iter_mut().zip(&*state).for_each(|(line, &value)| line.fill(value));
+        let run = &mut Update {
+            parameters: &mut parameters,
+            gradients: &[gradient; LINE],
+            state: lines[..state.len()].as_flattened_mut(),
+            rows: LINE,
+            stride: LINE,
+            factors: &Factors { rate: self.rate(rate), scale: 1.0, l1: 0.0, l2: 0.0, shrink: 1.0 },
+            is_shared: false,
+        };
+        let is_sound = self.sweep(f64::kernel(), run);
+        state.iter_mut().zip(lines).for_each(|(value, line)| *value = line[0]);
+        if is_sound { parameters[0] } else { f64::NAN }
     }
 }
 
@@ -177,14 +309,20 @@ macro_rules! optimizers {
                 self.rate
             }
             fn update(&self, step: Step, parameter: f64, gradient: f64, state: &mut [f64]) -> f64 {
-                update_one(self.rule_at(step.number), step.rate, parameter, gradient, state)
+                match state.get_mut(..self.slot_count()).filter(|_| self.check_ranges().is_ok()) {
+                    Some(state) => self.rule_at(step.number).update_one(step.rate, parameter, gradient, state),
+                    None => f64::NAN,
+                }
             }
             fn slots(&self) -> usize {
-                self.rule_at(1).slots()
+                self.slot_count()
             }
             $(fn decay(&self) -> f64 {
                 self.$decay
             })?
+            fn check(&self) -> Result<()> {
+                self.check_ranges()
+            }
             fn rule(&self, step: u64) -> Option<Rule> {
                 Some(self.rule_at(step))
             }
@@ -193,23 +331,3 @@ macro_rules! optimizers {
 }
 
 optimizers!(Sgd with decay, Adam, AdamW with decay, RmsProp with decay);
-
-/// Runs the kernel on a line that holds one parameter. NaN if the state is too short or the
-/// update overflows.
-fn update_one(rule: Rule, rate: f64, parameter: f64, gradient: f64, state: &mut [f64]) -> f64 {
-    const LINE: usize = <f64 as Element>::LINE;
-    let Some(state) = state.get_mut(..rule.slots()) else { return f64::NAN };
-    let (mut parameters, mut lines) = ([parameter; LINE], [[0.0; LINE]; 2]);
-    lines.iter_mut().zip(&*state).for_each(|(line, &value)| line.fill(value));
-    let terms = Terms { rate, scale: 1.0, l1: 0.0, l2: 0.0, shrink: 1.0 };
-    let run = &mut Run {
-        is_shared: false,
-        parameters: &mut parameters,
-        gradients: &[gradient; LINE],
-        state: lines[..state.len()].as_flattened_mut(),
-        columns: Columns::default(),
-    };
-    let sound = f64::kernel().update(&rule, &terms, run);
-    state.iter_mut().zip(lines).for_each(|(value, line)| *value = line[0]);
-    if sound { parameters[0] } else { f64::NAN }
-}

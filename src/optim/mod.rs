@@ -5,17 +5,17 @@
 //! `RMSprop` call `weight_decay` is [`Trainer::l2`](crate::Trainer::l2) here.
 
 mod built_in;
-mod check;
 mod schedule;
 mod sweep;
 
 pub use built_in::{Adam, AdamW, RmsProp, Sgd};
-pub(crate) use check::check_settings;
 pub(crate) use schedule::Plateau;
 pub use schedule::{Progress, Schedule};
 pub(crate) use sweep::Sweep;
 
-use crate::kernel::update::Rule;
+use built_in::Rule;
+
+use crate::error::{Allowed, Result, check_size};
 
 /// The most values of state for each parameter.
 pub(crate) const MAX_SLOTS: usize = 16;
@@ -65,7 +65,7 @@ pub trait Optimizer: Send + Sync {
     /// The new value of `parameter`. `state` holds its [`slots`](Self::slots), which start at zero.
     ///
     /// If the value or the state is not finite in the network's precision, training has
-    /// [diverged](crate::Error::Diverged).
+    /// [diverged](crate::Error::Diverged). A built-in whose settings are out of range gives NaN.
     fn update(&self, step: Step, parameter: f64, gradient: f64, state: &mut [f64]) -> f64;
 
     /// How many numbers the rule keeps for each parameter, at most 16. By default, none.
@@ -82,6 +82,14 @@ pub trait Optimizer: Send + Sync {
     /// The name used in messages. By default, the name of the type.
     fn name(&self) -> &str {
         crate::name::of::<Self>()
+    }
+
+    /// Checks the optimiser's own settings, before it is used. By default, all are valid.
+    ///
+    /// # Errors
+    /// A setting is out of range.
+    fn check(&self) -> Result<()> {
+        Ok(())
     }
 
     /// The vectorised form of a built-in.
@@ -105,6 +113,13 @@ pub trait Optimizer: Send + Sync {
     }
 }
 
+pub(crate) fn check_settings(optimizer: &dyn Optimizer) -> Result<()> {
+    Allowed::NonNegative.check("the learning rate", optimizer.rate())?;
+    Allowed::NonNegative.check("the weight decay", optimizer.decay())?;
+    check_size("optimiser slots", optimizer.slots() as u64, MAX_SLOTS as u64)?;
+    optimizer.check()
+}
+
 /// An optimiser chosen at run time.
 impl Optimizer for alloc::boxed::Box<dyn Optimizer + '_> {
     fn rate(&self) -> f64 {
@@ -121,6 +136,9 @@ impl Optimizer for alloc::boxed::Box<dyn Optimizer + '_> {
     }
     fn name(&self) -> &str {
         (**self).name()
+    }
+    fn check(&self) -> Result<()> {
+        (**self).check()
     }
     fn rule(&self, step: u64) -> Option<Rule> {
         (**self).rule(step)

@@ -1,13 +1,12 @@
-//! One step's update of a run of parameters, by a built-in or a user's own optimiser.
+//! One step's update of some columns of a tensor, by a built-in or a user's own optimiser.
 
-use core::ops::Range;
-
+use super::built_in::Rule;
 use super::{MAX_SLOTS, Optimizer, Step};
 use crate::float::Float;
 use crate::kernel::dispatch::Kernel;
 use crate::kernel::element::Element;
-use crate::kernel::parameters::Layout;
-use crate::kernel::update::{Columns, Rule, Run, Terms, state_index};
+use crate::kernel::tensor::{Layout, Role};
+use crate::kernel::update::{Factors, Update, state_index};
 
 /// An optimiser with its constants for one step.
 pub(crate) struct Sweep<'a, T: Float> {
@@ -15,14 +14,15 @@ pub(crate) struct Sweep<'a, T: Float> {
     optimizer: &'a dyn Optimizer,
     step: Step,
     rule: Option<Rule>,
-    /// For weights. Other parameters are never penalised or decayed.
-    terms: Terms,
+    /// For other tensors, and for weights, which alone are penalised and decayed.
+    factors: [Factors; 2],
     /// Whether other threads have read the parameters.
     is_shared: bool,
 }
 
 impl<'a, T: Float> Sweep<'a, T> {
     /// Gradients are multiplied by `scale` before the `[l1, l2]` penalties are added.
+    #[inline]
     pub fn new(
         kernel: Kernel<T>,
         optimizer: &'a dyn Optimizer,
@@ -31,66 +31,43 @@ impl<'a, T: Float> Sweep<'a, T> {
         [l1, l2]: [f64; 2],
         is_shared: bool,
     ) -> Self {
-        let terms =
-            Terms { rate: step.rate, scale, l1, l2, shrink: 1.0 - step.rate * optimizer.decay() };
-        Self { kernel, optimizer, step, rule: optimizer.rule(step.number), terms, is_shared }
+        let rule = optimizer.rule(step.number);
+        let rate = rule.as_ref().map_or(step.rate, |rule| rule.rate(step.rate));
+        let plain = Factors { rate, scale, l1: 0.0, l2: 0.0, shrink: 1.0 };
+        let factors =
+            [plain, Factors { l1, l2, shrink: 1.0 - step.rate * optimizer.decay(), ..plain }];
+        Self { kernel, optimizer, step, rule, factors, is_shared }
     }
 
-    /// Updates `range` of a layer's buffer. Returns false if a
-    /// new value was not finite; that parameter keeps its old one.
+    /// Returns false if a new value was not finite. That parameter keeps its old one.
     #[inline]
     pub fn apply(
         &self,
         layout: &Layout,
-        range: Range<usize>,
         parameters: &mut [T],
         gradients: &[T],
         state: &mut [T],
     ) -> bool {
-        let weights = layout.weights_len() - range.start;
-        let plain = Terms { l1: 0.0, l2: 0.0, shrink: 1.0, ..self.terms };
-        if weights >= range.len() || plain == self.terms {
-            return self.apply_with(&self.terms, layout, range, parameters, gradients, state);
+        let (factors, is_shared) =
+            (&self.factors[usize::from(layout.role == Role::Weights)], self.is_shared);
+        let run = &mut Update {
+            parameters,
+            gradients,
+            state,
+            rows: layout.stored().0,
+            stride: layout.stride(),
+            factors,
+            is_shared,
+        };
+        match &self.rule {
+            Some(rule) => rule.sweep(self.kernel, run),
+            None => self.apply_custom(run),
         }
-        let (parameters, gradients) =
-            (parameters.split_at_mut(weights), gradients.split_at(weights));
-        let (state, at) =
-            (state.split_at_mut(weights * self.optimizer.slots()), layout.weights_len());
-        self.apply_with(&self.terms, layout, range.start..at, parameters.0, gradients.0, state.0)
-            & self.apply_with(&plain, layout, at..range.end, parameters.1, gradients.1, state.1)
-    }
-
-    #[inline]
-    fn apply_with(
-        &self,
-        terms: &Terms,
-        layout: &Layout,
-        range: Range<usize>,
-        parameters: &mut [T],
-        gradients: &[T],
-        state: &mut [T],
-    ) -> bool {
-        if let Some(rule) = &self.rule {
-            let len = layout.weights_len().saturating_sub(range.start);
-            let columns = Columns { len, rows: layout.stored().0, stride: layout.stride() };
-            return self.kernel.update(
-                rule,
-                terms,
-                &mut Run { parameters, gradients, state, columns, is_shared: self.is_shared },
-            );
-        }
-        let runs =
-            layout.runs(range.clone()).map(|run| run.start - range.start..run.end - range.start);
-        self.apply_custom(terms, runs, parameters, gradients, state)
     }
 
     fn apply_custom(
         &self,
-        terms: &Terms,
-        runs: impl Iterator<Item = Range<usize>>,
-        parameters: &mut [T],
-        gradients: &[T],
-        state: &mut [T],
+        Update { parameters, gradients, state, rows, stride, factors, .. }: &mut Update<'_, T>,
     ) -> bool {
         /// The longest line. A line's values are converted together, so that the loops vectorise.
         const LINE: usize = <f32 as Element>::LINE;
@@ -98,7 +75,7 @@ impl<'a, T: Float> Sweep<'a, T> {
         let (mut values, mut slopes, mut memories) =
             ([0.0; LINE], [0.0; LINE], [[0.0; MAX_SLOTS]; LINE]);
         let mut sound = true;
-        for run in runs {
+        for run in (0..parameters.len()).step_by(*stride).map(|start| start..start + *rows) {
             for start in run.clone().step_by(T::LINE) {
                 let (len, gradients) =
                     (T::LINE.min(run.end - start), &gradients[start..][..T::LINE]);
@@ -106,10 +83,10 @@ impl<'a, T: Float> Sweep<'a, T> {
                 let state = &mut state[state_index::<T>(start, 0, slots)..][..slots * T::LINE];
                 for lane in 0..T::LINE {
                     let old = parameters[lane].as_double();
-                    let lasso = if old == 0.0 { 0.0 } else { terms.l1.copysign(old) };
-                    values[lane] = old * terms.shrink;
+                    let lasso = if old == 0.0 { 0.0 } else { factors.l1.copysign(old) };
+                    values[lane] = old * factors.shrink;
                     slopes[lane] =
-                        gradients[lane].as_double() * terms.scale + terms.l2 * old + lasso;
+                        gradients[lane].as_double() * factors.scale + factors.l2 * old + lasso;
                 }
                 for (slot, line) in state.chunks_exact(T::LINE).enumerate() {
                     memories

@@ -1,14 +1,15 @@
 //! A loss matched against a network and its data, and the weights of a batch.
 
-use crate::data::{Dataset, TargetView, check_adds_up};
+use alloc::sync::Arc;
+
+use crate::activation::Function;
+use crate::data::{Batch, Dataset, TargetView, check_adds_up};
 use crate::error::{Conflict, Error, Result};
 use crate::float::Float;
-use crate::kernel::function::Function;
-use crate::kernel::loss::Formula;
-use crate::kernel::transfer::Pick;
 use crate::kernel::view::View;
-use crate::loss::{Loss, Reads, Reduction, check_parameters};
-use crate::network::Network;
+use crate::loss::{Formula, Loss, Reads, Reduction};
+use crate::network::{End, Network};
+use crate::op::{Program, Purpose};
 
 /// A loss that is known to fit a network.
 #[derive(Clone, Copy)]
@@ -27,15 +28,15 @@ impl<'a> Objective<'a> {
     #[inline]
     pub fn new<T: Float>(loss: &'a dyn Loss, network: &Network<T>) -> Result<Self> {
         let (formula, reads, outputs) = (loss.formula(), loss.reads(), network.outputs());
-        formula.map(check_parameters).transpose()?;
+        loss.check()?;
         let activation = network.last_layer().activation();
         let (softmax, sigmoid) =
             (activation.is_softmax(), activation.function() == Some(Function::Sigmoid));
         let suitable = match reads {
             Reads::SoftmaxLogits => (!softmax).then_some("Softmax, LogSoftmax or Identity"),
             Reads::SigmoidLogits => (!sigmoid).then_some("Sigmoid or Identity"),
-            Reads::Outputs => matches!(formula, Some(Formula::Poisson | Formula::Gaussian))
-                .then_some("Identity, since it reads logarithms"),
+            Reads::Logarithms => Some("Identity, since it reads logarithms"),
+            Reads::Outputs => None,
         };
         let (name, target_width) = (|| loss.name().into(), loss.target_width(outputs));
         let conflict = match suitable {
@@ -49,7 +50,9 @@ impl<'a> Objective<'a> {
             _ if reads == Reads::SoftmaxLogits && outputs == 1 => {
                 Conflict::OneClass { loss: name() }
             }
-            _ if formula == Some(Formula::Gaussian) && outputs % 2 == 1 => {
+            _ if formula
+                .is_some_and(|formula| outputs % formula.traits().outputs_per_target != 0) =>
+            {
                 Conflict::OddOutputs { loss: name(), outputs }
             }
             _ if network.output_scaling().is_some()
@@ -69,6 +72,16 @@ impl<'a> Objective<'a> {
             }
         };
         Err(conflict.into())
+    }
+
+    /// The operations up to the values that the loss reads.
+    #[inline]
+    pub fn program<'n, T: Float>(
+        &self,
+        network: &'n Network<T>,
+        purpose: Purpose,
+    ) -> &'n Arc<Program> {
+        network.program(if self.reads_logits { End::Logits } else { End::Unscaled }, purpose)
     }
 
     /// The number of labels that the targets can stand for.
@@ -112,19 +125,18 @@ impl<'a> Objective<'a> {
 
     fn accepts_missing(&self, outputs: usize) -> bool {
         match self.formula {
-            Some(formula) => !matches!(formula, Formula::CrossEntropy { .. }),
+            Some(formula) => formula.traits().reads != Reads::SoftmaxLogits,
             None => self.loss.reads() == Reads::Outputs && self.target_width == outputs,
         }
     }
 
     fn check_range<T: Float>(&self, targets: View<'_, T>, data: &Dataset<'_, T>) -> Result<()> {
-        let (highest, expected) = match self.formula {
-            Some(Formula::CrossEntropy { .. } | Formula::BinaryCrossEntropy { .. }) => {
-                (T::ONE, "from 0 to 1")
-            }
-            Some(Formula::Poisson) => (T::INFINITY, "at least 0"),
-            _ => return Ok(()),
+        let Some((highest, expected)) = self.formula.and_then(|formula| formula.traits().targets)
+        else {
+            return Ok(());
         };
+        let (highest, is_distribution) =
+            (T::of(highest), self.loss.reads() == Reads::SoftmaxLogits);
         let outside = |value: T| (value < T::ZERO) | (value > highest);
         for sample in data.indices() {
             // Without an early exit the common case vectorises.
@@ -139,7 +151,7 @@ impl<'a> Objective<'a> {
                     value: value.as_double(),
                 });
             }
-            if matches!(self.formula, Some(Formula::CrossEntropy { .. })) {
+            if is_distribution {
                 check_adds_up("sum of the target probabilities", targets, sample)?;
             }
         }
@@ -184,31 +196,5 @@ impl<'a> Objective<'a> {
         } else {
             Err(Error::EmptyData { what: "known targets with a weight above 0" })
         }
-    }
-}
-
-/// Some samples of a dataset, in order.
-#[derive(Clone, Copy)]
-pub(crate) struct Batch<'a, T: Float> {
-    pub data: &'a Dataset<'a, T>,
-    pub pick: Pick<'a>,
-    pub len: usize,
-}
-
-impl<'a, T: Float> Batch<'a, T> {
-    pub fn all(data: &'a Dataset<'a, T>) -> Self {
-        Self { data, pick: data.pick(), len: data.len() }
-    }
-
-    /// Part `index`, when the batch is cut into parts of `len` samples.
-    #[inline]
-    pub fn part(self, index: usize, len: usize) -> Self {
-        Self { pick: self.pick.skip(index * len), len: len.min(self.len - index * len), ..self }
-    }
-
-    /// The stored samples.
-    #[inline]
-    pub fn samples(self) -> impl Iterator<Item = usize> {
-        (0..self.len).map(move |position| self.pick.get(position))
     }
 }

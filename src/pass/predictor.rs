@@ -1,16 +1,16 @@
 //! Prediction without allocation.
 
-use alloc::vec::Vec;
-
-use super::forward::{blocks, flat_batch, predict_block, scratch_len};
-use super::plan::longest_block;
-use crate::activation::AnyActivation;
+use super::prediction::{blocks, flat_batch, predict_block};
+use super::scheduler::plan::Sizes;
+use super::tape::Tape;
 use crate::error::{Error, Result};
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::kernel::buffer::Buffer;
-use crate::kernel::chain::Chain;
-use crate::kernel::dispatch::Kernel;
-use crate::network::{Network, Scaling, check_same_activations, check_same_layouts};
+use crate::kernel::chain::{self, Chain};
+use crate::kernel::element::padded;
+use crate::kernel::view::View;
+use crate::network::{End, Layer, Network};
+use crate::op::Purpose;
 
 /// A copy of a network with its own scratch, for hot loops.
 ///
@@ -36,36 +36,38 @@ use crate::network::{Network, Scaling, check_same_activations, check_same_layout
 /// - [`update`](Self::update) takes new weights of the same shape.
 #[derive(Clone, Debug)]
 pub struct Predictor<T: Float = f32> {
-    kernel: Kernel<T>,
-    chain: Chain<T>,
-    activations: Vec<AnyActivation>,
-    /// Of the inputs, and of the outputs.
-    scalings: [Option<Scaling<T>>; 2],
+    network: Network<T>,
     inputs: usize,
-    outputs: usize,
+    /// The quick way for one sample, if the network has one, and its scratch.
+    chain: Option<&'static dyn Chain<T, Layer<T>>>,
+    scratch: Buffer<T>,
+    is_scaled: bool,
     block_len: usize,
-    block_scratch: Buffer<T>,
+    tape: Tape<T>,
 }
 
 impl<T: Float> Network<T> {
     /// A [`Predictor`] with a copy of this network's weights.
     pub fn predictor(&self) -> Predictor<T> {
-        Predictor::new(T::kernel(), self)
+        compiled!(|network: &Network<T>| -> Predictor<T> { Predictor::new(network) })(self)
     }
 }
 
 impl<T: Float> Predictor<T> {
-    pub(super) fn new(kernel: Kernel<T>, network: &Network<T>) -> Self {
-        let block_len = longest_block::<T>(network.layouts());
+    fn new(network: &Network<T>) -> Self {
+        let (architecture, program) =
+            (network.architecture(), network.program(End::Output, Purpose::Prediction));
+        let (mut tape, block_len) =
+            (Tape::new(T::kernel()), Sizes::of::<T>(program, network.layouts()).longest_block);
+        tape.reserve(program, block_len);
         Self {
-            kernel,
-            chain: Chain::new(network.layers().iter().map(|layer| layer.stage().clone()).collect()),
-            activations: network.layers().iter().map(|layer| layer.activation().clone()).collect(),
-            scalings: [network.input_scaling().cloned(), network.output_scaling().cloned()],
+            network: network.clone(),
             inputs: network.inputs(),
-            outputs: network.outputs(),
+            chain: architecture.is_plain_chain.then(|| chain::at(tape.kernel.level())),
+            scratch: Buffer::zeros(2 * padded::<T>(architecture.widest)),
+            is_scaled: network.scales().iter().any(Option::is_some),
             block_len,
-            block_scratch: Buffer::zeros(scratch_len::<T>(network.layouts(), block_len)),
+            tape,
         }
     }
 
@@ -78,14 +80,18 @@ impl<T: Float> Predictor<T> {
         if input.len() != self.inputs {
             return Err(Error::InputWidth { layer: 0, expected: self.inputs, found: input.len() });
         }
-        Ok(match &self.scalings {
-            [None, None] => self.kernel.run_chain(&mut self.chain, input, None),
-            scalings => {
-                let scales =
-                    scalings.each_ref().map(|scaling| scaling.as_ref().map(Scaling::scale));
-                self.kernel.run_chain(&mut self.chain, input, Some(&scales))
-            }
-        })
+        let Self { network, scratch, tape, .. } = self;
+        let Some(chain) = self.chain else {
+            let outputs = &mut scratch[..network.outputs()];
+            predict_blocks(network, View::of_slice(input, input.len(), 1), outputs, 1, tape);
+            return Ok(outputs);
+        };
+        Ok(chain.run(
+            network.layers(),
+            self.is_scaled.then(|| network.scales()).as_ref(),
+            input,
+            scratch,
+        ))
     }
 
     /// Predicts any number of samples that lie one after another, and writes their results to
@@ -94,45 +100,41 @@ impl<T: Float> Predictor<T> {
     /// # Errors
     /// `inputs` does not divide into whole samples, or `outputs` does not fit their results exactly.
     pub fn predict_into(&mut self, inputs: &[T], outputs: &mut [T]) -> Result<()> {
-        let view = flat_batch(inputs, self.inputs, outputs, self.outputs)?;
+        let view = flat_batch(inputs, self.inputs, outputs, self.network.outputs())?;
         if view.columns() == 1 {
             outputs.copy_from_slice(self.predict(inputs)?);
             return Ok(());
         }
-        let scales = self.scalings.each_ref().map(|scaling| scaling.as_ref().map(Scaling::scale));
         let block_len =
             view.columns().div_ceil(view.columns().div_ceil(self.block_len).max(1)).max(1);
-        for (inputs, outputs) in blocks(view, outputs, self.outputs, block_len) {
-            predict_block(
-                self.kernel,
-                self.chain.stages().iter(),
-                &scales,
-                inputs,
-                outputs,
-                &mut self.block_scratch,
-            );
-        }
+        predict_blocks(&self.network, view, outputs, block_len, &mut self.tape);
         Ok(())
     }
 
     /// Takes the parameters and scaling of `network`, without allocating.
     ///
     /// # Errors
-    /// `network` has other shapes or activations than the one that the predictor was made from, or
+    /// `network` has other shapes, activations or normalisations than the one that the predictor was made from, or
     /// only one of them has a scaling. The predictor is then unchanged.
     pub fn update(&mut self, network: &Network<T>) -> Result<()> {
-        check_same_layouts(
-            self.chain.stages().iter().map(|stage| stage.parameters.layout()),
-            network.layouts(),
-        )?;
-        check_same_activations(self.activations.iter(), network)?;
-        Scaling::copy_pair(
-            self.scalings.each_mut().map(Option::as_mut),
-            [network.input_scaling(), network.output_scaling()],
-        )?;
-        for (index, layer) in network.layers().iter().enumerate() {
-            self.chain.copy_stage(index, layer.stage());
-        }
-        Ok(())
+        self.network.copy_values(network)
     }
+}
+
+fn predict_blocks<T: Float>(
+    network: &Network<T>,
+    inputs: View<'_, T>,
+    outputs: &mut [T],
+    block_len: usize,
+    tape: &mut Tape<T>,
+) {
+    compiled!(|network: &Network<T>,
+               inputs: View<'_, T>,
+               outputs: &mut [T],
+               block_len: usize,
+               tape: &mut Tape<T>|
+     -> () {
+        blocks(inputs, outputs, network.outputs(), block_len)
+            .for_each(|(inputs, outputs)| predict_block(network, inputs, outputs, tape));
+    })(network, inputs, outputs, block_len, tape);
 }

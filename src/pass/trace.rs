@@ -4,22 +4,18 @@ use alloc::{string::String, vec, vec::Vec};
 
 use nalgebra::DMatrix;
 
-use super::backward::collect;
-use super::objective::{Batch, Objective};
-use super::request::{Depth, Request, Seed};
-use super::workspace::Workspace;
-use crate::data::{Samples, TargetView, Targets};
+use super::objective::Objective;
+use super::scores::Scores;
+use super::tape::{Tape, Wanted};
+use super::{backward, forward};
+use crate::data::{Batch, Dataset, Picked, Samples, Targets};
 use crate::error::Result;
-use crate::float::Float;
-use crate::kernel::buffer::Buffer;
-use crate::kernel::element::stride_for;
-use crate::kernel::loss::Formula;
-use crate::kernel::norm::NormRecord;
-use crate::kernel::stage::{Record, Until};
-use crate::kernel::transfer::{Pick, Scale};
+use crate::float::{Float, compiled};
+use crate::kernel::matrix::Matrix;
 use crate::kernel::view::View;
-use crate::loss::Loss;
-use crate::network::{Gradients, Layer, Network};
+use crate::loss::{Formula, Loss};
+use crate::network::{Gradients, Network};
+use crate::op::{Op, Owner, Program, Purpose};
 
 /// What happened inside a network, from [`Network::trace`] or [`Network::trace_backward`].
 /// Every matrix has a column for each sample.
@@ -110,22 +106,10 @@ impl<T: Float> Network<T> {
     /// # Errors
     /// As for [`forward`](Self::forward).
     pub fn trace(&self, inputs: &(impl Samples<T> + ?Sized)) -> Result<Trace<T>> {
-        let (view, [input_scale, output_scale]) = (inputs.as_view(), self.scales());
-        self.check_kept_samples(view)?;
-        let load = |scale| Kept::gather(view, Pick::From(0), view.columns(), scale);
-        let scaled = load(input_scale);
-        let (inputs, mut layers) = (scaled.matrix(None), Vec::new());
-        let last = self.trace_layers(scaled, |_, layer| layers.push(layer));
-        Ok(Trace {
-            inputs,
-            layers,
-            outputs: last.matrix(output_scale),
-            loss: None,
-            gradients: None,
-            network: self.clone(),
-            given: load(None).matrix(None),
-            score: None,
-        })
+        compiled!(|network: &Network<T>, view: View<'_, T>| -> Result<Trace<T>> {
+            network.check_kept_samples(view)?;
+            Ok(Inspection::new(network, Picked::all(view)).trace())
+        })(self, inputs.as_view())
     }
 
     /// A [`backward`](Self::backward) pass that also keeps each layer's values and deltas.
@@ -148,151 +132,110 @@ impl<T: Float> Network<T> {
         targets: &(impl Targets<T> + ?Sized),
         loss: &dyn Loss,
     ) -> Result<Trace<T>> {
-        let (mut workspace, data) = (Workspace::new(T::kernel()), self.dataset(inputs, targets)?);
-        let (value, gradients) = self.backward_in(&mut workspace, &data, loss)?;
-        let mut trace = self.trace(inputs)?;
-        for (level, layer) in (1..).zip(&mut trace.layers) {
-            layer.deltas = Some(collect(&workspace, level, |values| &values.deltas));
-            if let Some(norm) = &mut layer.norm {
-                norm.deltas = Some(collect(&workspace, level, |values| {
-                    values.norm.as_ref().map_or(&values.deltas, |norm| &norm.deltas)
-                }));
-            }
-        }
+        compiled!(|network: &Network<T>,
+                   data: &Dataset<'_, T>,
+                   loss: &dyn Loss|
+         -> Result<Trace<T>> {
+            let (value, gradients) = network.backward_on(data, loss)?;
+            let mut inspection = Inspection::new(network, Batch::all(data).inputs());
+            let score = Some(inspection.go_back(&Objective::new(loss, network)?, data)?);
+            Ok(Trace { loss: Some(value), gradients: Some(gradients), score, ..inspection.trace() })
+        })(self, &self.dataset(inputs, targets)?, loss)
+    }
+}
 
-        // The way back overwrites the loss's own gradient, so a second pass stops there.
-        let objective = &Objective::new(loss, self)?;
-        let divisor = objective.divisor_of(&data)?;
-        let seed = Seed::Loss { objective, divisor };
-        let request = Request { seed, depth: Depth::Loss, frozen: &[], dropout_key: None };
-        workspace.run(self, Batch::all(&data), &request);
-        let score = LossTrace {
+/// A pass with nothing fused, whose program has every value of the network's graph as an output.
+pub(crate) struct Inspection<'a, T: Float> {
+    network: &'a Network<T>,
+    program: Program,
+    tape: Tape<T>,
+}
+
+impl<'a, T: Float> Inspection<'a, T> {
+    pub fn new(network: &'a Network<T>, inputs: Picked<'_, T>) -> Self {
+        let graph = &network.architecture().graph;
+        let program =
+            Program::new(graph, &Vec::from_iter(0..graph.nodes.len()), Purpose::Inspection);
+        let mut tape = Tape::new(T::kernel());
+        tape.start_on(&program, inputs);
+        forward(program.operations(), network, &mut tape);
+        Self { network, program, tape }
+    }
+
+    fn go_back(
+        &mut self,
+        objective: &Objective<'_>,
+        data: &Dataset<'_, T>,
+    ) -> Result<LossTrace<T>> {
+        let Self { network, program, tape } = self;
+        let (architecture, kernel, divisor) =
+            (network.architecture(), tape.kernel, objective.divisor_of(data)?);
+        let read = program.outputs
+            [if objective.reads_logits { architecture.logits } else { architecture.unscaled }];
+        let (mut scores, mut gradient) = (Scores::default(), Matrix::default());
+        scores.load(kernel, network, objective, Batch::all(data), divisor);
+        scores.score(kernel, objective, tape.value(read), &mut gradient);
+        tape.clear_deltas(program, Wanted::PARAMETERS);
+        tape.seed(program, read, data.len(), |_, delta| _ = delta.copy_from(&gradient));
+        backward(program, network, tape);
+        let Objective { loss, formula, reads_logits, .. } = *objective;
+        Ok(LossTrace {
             name: loss.name().into(),
-            formula: objective.formula,
-            reads_logits: objective.reads_logits,
+            formula,
+            reads_logits,
             divisor,
-            targets: self.inner_targets(data.targets(), objective.target_width),
-            gradient: collect(&workspace, self.layers().len(), |values| &values.deltas),
-        };
-        Ok(Trace { loss: Some(value), gradients: Some(gradients), score: Some(score), ..trace })
-    }
-
-    /// Shows `visit` each layer's index and values for a checked batch, and keeps none of them.
-    pub(crate) fn visit_layers(
-        &self,
-        batch: Batch<'_, T>,
-        visit: impl FnMut(usize, LayerTrace<T>),
-    ) {
-        let [scale, _] = self.scales();
-        self.trace_layers(Kept::gather(batch.data.inputs(), batch.pick, batch.len, scale), visit);
-    }
-
-    /// Returns the last activations.
-    fn trace_layers(
-        &self,
-        inputs: Kept<T>,
-        mut visit: impl FnMut(usize, LayerTrace<T>),
-    ) -> Kept<T> {
-        self.layers().iter().enumerate().fold(inputs, |below, (index, layer)| {
-            let (values, activations) = trace_layer(layer, &below);
-            visit(index, values);
-            activations
+            targets: copy(&scores.targets),
+            gradient: copy(&gradient),
         })
     }
 
-    fn inner_targets(&self, targets: TargetView<'_, T>, width: usize) -> DMatrix<T> {
-        match targets {
-            TargetView::Values(view) => {
-                let [_, scale] = self.scales();
-                let scale = scale.map(|scale| Scale { limits: None, ..scale });
-                Kept::gather(view, Pick::From(0), view.columns(), scale).matrix(None)
-            }
-            TargetView::Labels(labels) => DMatrix::from_fn(width, labels.len(), |row, sample| {
-                let class = if width == 1 { 1 } else { row };
-                if labels[sample] == class { T::ONE } else { T::ZERO }
+    fn trace(&self) -> Trace<T> {
+        let value = |value: usize| copy(self.tape.value(self.program.outputs[value]));
+        Trace {
+            given: value(0),
+            inputs: value(1),
+            layers: (0..self.network.layers().len()).map(|layer| self.layer(layer)).collect(),
+            outputs: value(self.network.architecture().output),
+            loss: None,
+            gradients: None,
+            network: self.network.clone(),
+            score: None,
+        }
+    }
+
+    pub fn layer(&self, layer: usize) -> LayerTrace<T> {
+        let nodes = self
+            .program
+            .operations()
+            .iter()
+            .filter(|node| node.parameters.owner == Owner::Layer(layer));
+        let find = |is_it: fn(&Op) -> bool| {
+            nodes.clone().find(|node| is_it(&node.op)).map(|node| node.output)
+        };
+        let (sums, activations) =
+            (find(|_| true).unwrap_or(0), nodes.clone().next_back().map_or(0, |node| node.output));
+        let (standardised, normalised) =
+            (find(|op| matches!(op, Op::Standardise(_))), find(|op| matches!(op, Op::Gain(_))));
+        let (value, delta) =
+            (|value| copy(self.tape.value(value)), |value| self.tape.delta(value).map(copy));
+        LayerTrace {
+            sums: value(sums),
+            normalised: normalised.map(value),
+            activations: value(activations),
+            slopes: find(|op| matches!(op, Op::Activate(_)))
+                .map(|activation| copy(self.tape.kept(activation))),
+            deltas: delta(sums),
+            norm: standardised.map(|standardised| NormTrace {
+                standardised: value(standardised),
+                inverse_deviations: copy(self.tape.kept(standardised)).data.into(),
+                deltas: normalised.and_then(delta),
             }),
         }
     }
 }
 
-/// The kernel works in place, so it runs once for each value that the trace keeps.
-fn trace_layer<T: Float>(layer: &Layer<T>, below: &Kept<T>) -> (LayerTrace<T>, Kept<T>) {
-    let (rows, samples) = (layer.outputs(), below.samples);
-    let run = |mut record: Record<'_, T>| {
-        let mut own = Kept::zeros(rows, samples);
-        let inputs = below.values.panel(below.rows, samples);
-        T::kernel().forward(
-            layer.stage(),
-            inputs,
-            &mut own.values.panel_mut(rows, samples),
-            &mut record,
-        );
-        own
-    };
-    let until = |until| run(Record { until, ..Record::default() }).matrix(None);
-    let has_norm = layer.layout().has_norm;
-    let (sums, normalised) = (until(Until::Sums), has_norm.then(|| until(Until::Logits)));
-
-    let mut slopes = (!layer.activation().is_softmax()).then(|| Kept::zeros(rows, samples));
-    let mut norm = has_norm.then(|| (Kept::zeros(rows, samples), vec![T::ZERO; samples]));
-    let activations = run(Record {
-        slopes: slopes.as_mut().map(|slopes| slopes.values.panel_mut(rows, samples)),
-        norm: norm.as_mut().map(|(standardised, inverse_deviations)| NormRecord {
-            standardised: standardised.values.panel_mut(rows, samples),
-            inverse_deviations,
-        }),
-        until: Until::Activations,
-    });
-    let values = LayerTrace {
-        sums,
-        normalised,
-        activations: activations.matrix(None),
-        slopes: slopes.map(|slopes| slopes.matrix(None)),
-        deltas: None,
-        norm: norm.map(|(standardised, inverse_deviations)| NormTrace {
-            standardised: standardised.matrix(None),
-            inverse_deviations,
-            deltas: None,
-        }),
-    };
-    (values, activations)
-}
-
-/// Columns in the kernel's padded layout.
-struct Kept<T> {
-    values: Buffer<T>,
-    rows: usize,
-    samples: usize,
-}
-
-impl<T: Float> Kept<T> {
-    fn zeros(rows: usize, samples: usize) -> Self {
-        Self { values: Buffer::zeros(stride_for::<T>(rows) * samples), rows, samples }
-    }
-
-    fn gather(
-        view: View<'_, T>,
-        pick: Pick<'_>,
-        samples: usize,
-        scale: Option<Scale<'_, T>>,
-    ) -> Self {
-        let mut kept = Self::zeros(view.rows(), samples);
-        T::kernel().gather(
-            &view,
-            &pick,
-            scale.as_ref(),
-            &mut kept.values.panel_mut(view.rows(), samples),
-        );
-        kept
-    }
-
-    fn matrix(&self, scale: Option<Scale<'_, T>>) -> DMatrix<T> {
-        let mut values = vec![T::ZERO; self.rows * self.samples];
-        T::kernel().scatter(
-            self.values.panel(self.rows, self.samples),
-            scale.as_ref(),
-            &mut values,
-        );
-        DMatrix::from_vec(self.rows, self.samples, values)
-    }
+fn copy<T: Float>(matrix: &Matrix<T>) -> DMatrix<T> {
+    let mut values = vec![T::ZERO; matrix.rows() * matrix.columns()];
+    T::kernel().scatter(matrix.panel(), &mut values);
+    DMatrix::from_vec(matrix.rows(), matrix.columns(), values)
 }

@@ -60,14 +60,8 @@ impl Cholesky {
         } else {
             let done = self.factor.panel(rows, first);
             let (a, b) = (done.row_range(first..rows), done.row_range(first..end));
-            let product = Product {
-                a,
-                b,
-                transpose_b: true,
-                start: Start::Zero,
-                finish: Finish::Store,
-                claim: None,
-            };
+            let product =
+                Product { a, b, transpose_b: true, start: Start::Zero, finish: Finish::Store };
             f64::kernel()
                 .multiply(&product, &mut self.earlier.panel_mut(rows - first, end - first));
         }

@@ -7,7 +7,7 @@ use crate::kernel::dispatch::Compiled;
 use crate::kernel::element::stride_for;
 use crate::kernel::panel::Panel;
 use crate::kernel::product::{Finish, Product, Start};
-use crate::pass::threads;
+use crate::pass::scheduler::threads;
 
 /// Columns in a strip: whole register tiles, and whole cache lines.
 const STRIP: usize = 24;
@@ -110,7 +110,7 @@ impl RowSums for NormalEquations {
             let b = all.row_range(first..unknowns.min(first + STRIP));
             let (start, finish) = (Start::Result, Finish::Store);
             let sums = &mut strip.panel_mut(a.rows(), b.rows());
-            kernel.multiply(&Product { a, b, transpose_b: true, start, finish, claim: None }, sums);
+            kernel.multiply(&Product { a, b, transpose_b: true, start, finish }, sums);
         });
     }
 

@@ -7,7 +7,7 @@ mod twin;
 use rand::RngExt;
 
 use crate::Float;
-use crate::kernel::dispatch::at_each_level;
+use crate::kernel::level::at_each_level;
 use crate::prelude::*;
 
 /// A user's own activation.

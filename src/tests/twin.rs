@@ -59,7 +59,7 @@ fn twin(
 ) -> [Vector; 3] {
     let mut kept = vec![];
     for (index, layer) in network.layers().iter().enumerate() {
-        let z = layer.weights().clone_owned() * &x
+        let z = layer.weights() * &x
             + layer.bias().map_or(Vector::zeros(layer.outputs()), Vector::from);
         let norm = layer.layer_norm().map(|norm| (standardise(&z, norm.epsilon), norm));
         let n = norm.as_ref().map_or(z, |((s, _), norm)| s.component_mul(&norm.gain) + norm.shift);

@@ -4,17 +4,20 @@ use alloc::{borrow::Cow, vec::Vec};
 
 use nalgebra::{DMatrix, DVector};
 
-use super::prepare::strata;
-use super::run::Stream;
-use super::score::{Scorer, Task, check_examples};
-use super::{Report, Trainer, required};
+use super::class_weights::strata;
+use super::report::Report;
+use super::run_state::Stream;
+use super::scorer::Scorer;
+use super::task::{Task, check_examples};
+use super::trainer::{Trainer, required};
 use crate::activation::Identity;
 use crate::data::Moments;
 use crate::derivative::{Examples, TrainingData};
 use crate::error::Result;
 use crate::float::Float;
 use crate::network::{Layer, Network, Scaling};
-use crate::pass::{EVALUATION_PART, Objective};
+use crate::pass::backpropagation::EVALUATION_PART;
+use crate::pass::objective::Objective;
 
 /// One round of [`Trainer::cross_validate`].
 #[derive(Clone, Debug, PartialEq)]
@@ -77,7 +80,7 @@ impl<T: Float> Trainer<'_, T> {
                 let scored = in_units_of(&whole, &network)?;
                 let objective = Objective::new(required(self.loss.as_deref())?, &scored)?;
                 let task = Task::new(objective, Examples { data: &fold, ..examples })?;
-                let loss = Scorer::new().loss(&scored, &task, EVALUATION_PART)?;
+                let loss = Scorer::new().loss(&scored, &task, EVALUATION_PART);
                 Ok(Fold { network, report, held_out: fold.indices().collect(), loss })
             })
             .collect();

@@ -1,42 +1,30 @@
 //! One step of gradient descent: backpropagate a batch, then update the parameters.
 
-use alloc::{boxed::Box, vec::Vec};
+use alloc::{boxed::Box, vec, vec::Vec};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::Settings;
-use super::run::{Run, Stream};
-use super::score::{Scorer, Task, gradients_for};
-use super::teamwork::Teamwork;
+use super::run_state::Run;
+use super::scorer::Scorer;
+use super::settings::Settings;
+use super::task::Task;
 use crate::error::{Error, Result};
 use crate::float::Float;
-use crate::kernel::buffer::Buffer;
-use crate::kernel::product::Claim;
+use crate::kernel::thresholds::UPDATE_COST;
 use crate::network::{Gradients, Network};
 use crate::optim::{Optimizer, Progress, Step, Sweep};
-use crate::pass::{Depth, GradientScratch, Piece, Pieces, Request, Seed, threads};
+use crate::pass::scheduler::pieces::{Piece, Pieces};
+use crate::pass::scheduler::plan::Plan;
+use crate::pass::scheduler::{thread_trial::ThreadTrial, threads, workspace::Workspace};
 
 /// An optimiser with the scratch for its steps.
 pub(super) struct Descent<'a, T: Float> {
     optimizer: Box<dyn Optimizer + 'a>,
+    workspace: Workspace<T>,
     pub scorer: Scorer<T>,
-    scratch: Vec<Scratch<T>>,
     /// The whole gradient, which only clipping and Jacobians need. Otherwise each piece is used while in cache.
     whole: Option<Gradients<T>>,
-    teamwork: Teamwork,
-}
-
-/// One thread's scratch.
-#[derive(Default)]
-struct Scratch<T> {
-    pass: GradientScratch<T>,
-    gradient: Buffer<T>,
     frozen_values: Vec<T>,
-}
-
-impl<T> AsMut<GradientScratch<T>> for Scratch<T> {
-    fn as_mut(&mut self) -> &mut GradientScratch<T> {
-        &mut self.pass
-    }
+    trial: ThreadTrial,
 }
 
 /// The run that a step belongs to.
@@ -67,12 +55,14 @@ impl<T: Float> Context<'_, T> {
 
 impl<'a, T: Float> Descent<'a, T> {
     pub fn new(optimizer: Box<dyn Optimizer + 'a>) -> Self {
+        let (frozen_values, trial) = Default::default();
         Self {
             optimizer,
+            workspace: Workspace::new(),
             scorer: Scorer::new(),
-            scratch: Vec::new(),
             whole: None,
-            teamwork: Teamwork::default(),
+            frozen_values,
+            trial,
         }
     }
 
@@ -86,71 +76,73 @@ impl<'a, T: Float> Descent<'a, T> {
         &mut self,
         context: &mut Context<'_, T>,
         network: &mut Network<T>,
-        own: &Task<'_, T>,
+        task: &Task<'_, T>,
     ) -> Result<[f64; 2]> {
-        if own.totals == [0.0; 2] {
+        if task.totals == [0.0; 2] {
             // Nothing to learn from, but the schedule moves on.
             context.run.step += 1;
             return Ok([0.0; 2]);
         }
-        let usual = context.run.mean_weights.map(|weight| weight.mean * own.batch.len as f64);
-        let task = &Task { divisors: own.divisors_for(usual), ..*own };
-        let losses = match own.examples.jacobians {
-            None => [self.step_on_values(context, network, task)?, 0.0],
-            Some(_) => self.step_with_jacobians(context, network, task)?,
-        };
-        Ok([0, 1].map(|term| match own.divisors[term] {
-            0.0 => 0.0,
-            divisor => losses[term] * (task.divisors[term] / divisor),
-        }))
+        let stopwatch = self.trial.stopwatch();
+        let losses = if context.settings.clip_norm.is_none() && task.examples.jacobians.is_none() {
+            let losses = self.backpropagate(context, network, task, None)?;
+            self.update(context, network, None, 1.0).map(|()| losses)
+        } else {
+            self.with_whole(network, |descent, network, whole| {
+                let losses = descent.backpropagate(context, network, task, Some(whole))?;
+                descent.clip_and_update(context, network, whole).map(|()| losses)
+            })
+        }?;
+        self.trial.record(task.batch.len, self.workspace.plan().threads, stopwatch());
+        Ok(losses)
     }
 
-    fn step_on_values(
+    /// Returns the two losses, and writes their gradient if given room for that. Without room, the
+    /// task must have no Jacobians, and its deltas are left for [`update`](Self::update).
+    pub fn backpropagate(
         &mut self,
-        context: &mut Context<'_, T>,
-        network: &mut Network<T>,
-        &Task { ref objective, batch, divisors: [divisor, _], .. }: &Task<'_, T>,
-    ) -> Result<f64> {
-        let request = Request {
-            seed: Seed::Loss { objective, divisor },
-            depth: context.run.frozen.lowest_free().map_or(Depth::Loss, Depth::Layer),
-            frozen: context.run.frozen.layers(),
-            dropout_key: Some(Stream::Dropout.key(context.run.seed, context.run.step)),
-        };
-        let stopwatch = self.teamwork.stopwatch();
-        self.scorer.workspace.run_on(self.teamwork.most_threads(), network, batch, &request);
-        let loss = self.scorer.workspace.add_losses(0.0);
-        if !loss.is_finite() {
-            return Err(context.diverged());
-        }
-        let threads = self.scorer.workspace.threads();
-        self.scratch.resize_with(threads.max(self.scratch.len()), Scratch::default);
-        if context.settings.clip_norm.is_some() {
-            let whole = gradients_for(&mut self.whole, network);
-            self.scorer.workspace.gradients(
-                whole,
-                |layer| context.run.frozen.is_free(layer),
-                &mut self.scratch[..threads],
-            );
-        }
-        self.update(context, network, context.settings.clip_norm.is_some(), threads)?;
-        self.teamwork.record(batch.len, threads, stopwatch());
-        Ok(loss)
-    }
-
-    fn step_with_jacobians(
-        &mut self,
-        context: &mut Context<'_, T>,
-        network: &mut Network<T>,
-        task: &Task<'_, T>,
+        context: &Context<'_, T>,
+        network: &Network<T>,
+        own: &Task<'_, T>,
+        gradients: Option<&mut Gradients<T>>,
     ) -> Result<[f64; 2]> {
-        let whole = gradients_for(&mut self.whole, network);
-        let losses = self.scorer.gradient(network, task, &context.run.frozen, whole)?;
+        let (run, wanted) = (&*context.run, context.run.frozen.wanted());
+        let task = &Task {
+            divisors: own
+                .divisors_for(run.mean_weights.map(|weight| weight.mean * own.batch.len as f64)),
+            ..*own
+        };
+        let mut gradients = gradients;
+        let losses = match gradients.as_deref_mut() {
+            Some(gradients) if task.examples.jacobians.is_some() || task.divisors[0] == 0.0 => {
+                self.scorer.gradient(network, task, wanted, gradients)
+            }
+            gradients => {
+                self.workspace.most_threads = self.trial.most_threads();
+                self.workspace.backpropagate(
+                    network,
+                    &task.objective,
+                    (task.batch, task.divisors[0]),
+                    wanted,
+                    Some(run.dropout_key()),
+                );
+                gradients
+                    .into_iter()
+                    .for_each(|gradients| self.workspace.write_gradients(gradients, wanted));
+                [self.workspace.add_losses(0.0), 0.0]
+            }
+        };
+        gradients.into_iter().for_each(|gradients| run.frozen.clear(gradients));
         if !losses.iter().all(|loss| loss.is_finite()) {
             return Err(context.diverged());
         }
-        self.update_by_whole(context, network)?;
-        Ok(losses)
+        Ok([0, 1].map(|term| {
+            if own.divisors[term] == 0.0 {
+                0.0
+            } else {
+                losses[term] * (task.divisors[term] / own.divisors[term])
+            }
+        }))
     }
 
     /// Updates the parameters by gradients from elsewhere, which must fit the network.
@@ -160,115 +152,106 @@ impl<'a, T: Float> Descent<'a, T> {
         network: &mut Network<T>,
         gradients: &Gradients<T>,
     ) -> Result<()> {
-        for (own, given) in
-            gradients_for(&mut self.whole, network).by_layer_mut().zip(gradients.by_layer())
-        {
-            own.values_mut().copy_from_slice(given.values());
+        if context.settings.clip_norm.is_none() || context.run.frozen.is_empty() {
+            return self.clip_and_update(context, network, gradients);
         }
-        self.update_by_whole(context, network)
+        // The frozen part must not count in the norm.
+        self.with_whole(network, |descent, network, whole| {
+            whole
+                .tensors_mut()
+                .zip(gradients.tensors())
+                .for_each(|(own, given)| own.values_mut().copy_from_slice(given.values()));
+            context.run.frozen.clear(whole);
+            descent.clip_and_update(context, network, whole)
+        })
     }
 
-    fn update_by_whole(
+    fn with_whole<V>(
+        &mut self,
+        network: &mut Network<T>,
+        work: impl FnOnce(&mut Self, &mut Network<T>, &mut Gradients<T>) -> V,
+    ) -> V {
+        let mut slot = self.whole.take();
+        let whole = Gradients::in_slot(&mut slot, network);
+        let outcome = work(self, network, whole);
+        self.whole = slot;
+        outcome
+    }
+
+    fn clip_and_update(
         &mut self,
         context: &mut Context<'_, T>,
         network: &mut Network<T>,
+        gradients: &Gradients<T>,
     ) -> Result<()> {
-        let kernel = self.scorer.workspace.kernel();
-        if !self
-            .whole
-            .iter()
-            .flat_map(Gradients::by_layer)
-            .all(|layer| kernel.all_finite(layer.values()))
-        {
+        let (kernel, norm) = (
+            self.workspace.kernel(),
+            context.settings.clip_norm.map(|limit| (limit, gradients.norm())),
+        );
+        let is_finite = || gradients.tensors().all(|tensor| kernel.all_finite(tensor.values()));
+        if !norm.map_or_else(is_finite, |(_, norm)| norm.is_finite()) {
             return Err(context.diverged());
         }
-        self.scratch.resize_with(self.scratch.len().max(1), Scratch::default);
-        self.update(context, network, true, 1)
+        self.update(
+            context,
+            network,
+            Some(gradients),
+            norm.map_or(1.0, |(limit, norm)| (limit / norm).min(1.0)),
+        )
     }
 
-    /// Updates each free piece, by the whole gradient or else by that of the last pass.
+    /// Updates each free piece, by `scale` times the `whole` gradient or else that of the last pass.
     fn update(
         &mut self,
         context: &mut Context<'_, T>,
         network: &mut Network<T>,
-        from_whole: bool,
-        threads: usize,
+        whole: Option<&Gradients<T>>,
+        scale: f64,
     ) -> Result<()> {
-        let (settings, workspace) = (context.settings, &self.scorer.workspace);
-        let mut whole = self.whole.as_mut().filter(|_| from_whole);
-        let mut scale = 1.0;
-        if let (Some(limit), Some(whole)) = (settings.clip_norm, &mut whole) {
-            context.run.frozen.clear(whole);
-            let norm = whole.norm();
-            if !norm.is_finite() {
-                return Err(context.diverged());
-            }
-            scale = (limit / norm).min(1.0);
-        }
-        context.run.rate = self.optimizer.rate() * context.rate_factor()?;
+        let Self { optimizer, workspace, frozen_values, .. } = self;
+        context.run.rate = optimizer.rate() * context.rate_factor()?;
         let Run { step, frozen, state, rate, .. } = &mut *context.run;
-        // Other threads have read the parameters that are about to change.
-        let is_shared = threads > 1;
+        let plan = whole.map_or(workspace.plan(), |whole| {
+            Plan::on(threads::count_for(UPDATE_COST * whole.layouts().count()))
+        });
+        let step = Step { number: *step + 1, rate: *rate };
         let sweep = Sweep::new(
             workspace.kernel(),
-            &*self.optimizer,
-            Step { number: *step + 1, rate: *rate },
+            &**optimizer,
+            step,
             scale,
-            settings.penalties,
-            is_shared,
+            context.settings.penalties,
+            plan.threads > 1,
         );
-
-        let (whole, frozen, slots, sound) =
-            (whole.as_deref(), &*frozen, self.optimizer.slots(), AtomicBool::new(true));
-        let layers = network
-            .parameters_mut()
-            .zip(state)
-            .enumerate()
-            .filter(|(layer, _)| frozen.is_free(*layer));
-        let layers = layers.map(|(layer, (parameters, state))| {
-            let columns = workspace.piece_columns(parameters.layout());
-            Pieces::new(layer, parameters, state, slots, columns)
-        });
-        let update = |piece: &mut Piece<'_, T>, scratch: &mut Scratch<T>| {
-            let Piece { layer, layout, ref range, ref mut values, ref mut state } = *piece;
-            let gradient = match whole {
-                Some(whole) => &whole.layer(layer).values()[range.clone()],
-                None => {
-                    let claim = is_shared.then(|| Claim::of(values));
-                    scratch.gradient.reserve(range.len());
-                    workspace.gradient(
-                        layer,
-                        range.clone(),
-                        &mut scratch.gradient[..range.len()],
-                        &mut scratch.pass,
-                        claim.as_ref(),
-                    );
-                    &scratch.gradient[..range.len()]
-                }
-            };
-            let held = frozen.within(layer, range);
-            scratch.frozen_values.clear();
-            scratch.frozen_values.extend(held.clone().map(|index| values[index]));
-            if !sweep.apply(layout, range.clone(), values, gradient, state) {
-                sound.store(false, Relaxed);
+        let (wanted, slots, is_sound) = (frozen.wanted(), optimizer.slots(), AtomicBool::new(true));
+        let update = |piece: Piece<'_, T>, gradient: &[T]| {
+            if !sweep.apply(piece.layout, piece.values, gradient, piece.state) {
+                is_sound.store(false, Relaxed);
             }
-            held.zip(&scratch.frozen_values).for_each(|(index, &value)| values[index] = value);
         };
-        match &mut self.scratch[..threads] {
-            // Going back and forth starts with the state that is still in the cache.
-            [own] if *step % 2 == 1 => layers
+        frozen.protect(network, frozen_values, |network| {
+            // The last layer first, since its values and deltas are the likeliest to be in the cache.
+            let tensors = network
+                .tensors_mut()
+                .zip(state)
+                .enumerate()
                 .rev()
-                .for_each(|pieces| pieces.rev().for_each(|mut piece| update(&mut piece, own))),
-            [own] => layers.for_each(|pieces| pieces.for_each(|mut piece| update(&mut piece, own))),
-            // The later layers go to the thread that does not have the first one's odd end.
-            team => threads::for_each(layers.rev().flatten(), team, |mut piece, own| {
-                update(&mut piece, own)
-            }),
-        }
-        if !sound.into_inner() {
+                .filter(|(number, _)| wanted.tensor(*number));
+            let pieces = tensors.flat_map(|(number, (tensor, state))| {
+                let columns = plan.piece_columns(tensor.layout());
+                Pieces::new(number, tensor, (state, slots), columns)
+            });
+            let Some(whole) = whole else { return workspace.for_each_gradient(pieces, update) };
+            threads::for_each(pieces, &mut vec![(); plan.threads], |piece, ()| {
+                let gradient =
+                    &whole.tensor(piece.number).values()[piece.layout.span(&piece.columns)];
+                update(piece, gradient);
+            });
+        });
+        if !is_sound.into_inner() {
             return Err(context.diverged());
         }
-        context.run.step += 1;
+        (context.run.step, context.run.unapplied) = (context.run.step + 1, 0);
         Ok(())
     }
 }

@@ -2,27 +2,29 @@
 
 use alloc::borrow::Cow;
 
-use super::checkpoint::check_same;
-use super::method::Outcome;
-use super::prepare;
+use super::class_weights::{class_weights, strata};
+use super::epochs::Outcome;
+use super::pausing::check_same;
 use super::refusals::Call;
 use super::report::{Epoch, Report, Stop};
-use super::run::{Batching, OpenEpoch, Run, Stream};
-use super::score::{Task, check_examples};
-use super::{Trainer, Validation, required};
+use super::run_state::{Batching, OpenEpoch, Run, Stream};
+use super::settings::Validation;
+use super::task::{Task, check_examples};
+use super::trainer::{Trainer, required};
 use crate::data::Moments;
 use crate::derivative::{Examples, TrainingData};
 use crate::error::{Conflict, Error, Result};
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::network::Network;
-use crate::pass::{EVALUATION_PART, Objective};
+use crate::pass::backpropagation::EVALUATION_PART;
+use crate::pass::objective::Objective;
 
 /// The share that early stopping holds out when no validation is set.
 const DEFAULT_VALIDATION_SHARE: f64 = 0.1;
 
 /// How far one call goes.
 #[derive(Clone, Copy)]
-pub(crate) enum Extent {
+enum Extent {
     /// To the end of the run, on the same data throughout.
     Run,
     /// One epoch, on data of its own.
@@ -112,8 +114,7 @@ impl<T: Float> Trainer<'_, T> {
         self.run = (!matches!(outcome, Err(Error::Diverged { .. }))).then_some(run);
     }
 
-    #[inline(never)]
-    pub(crate) fn advance(
+    fn advance(
         &mut self,
         run: &mut Run<T>,
         network: &mut Network<T>,
@@ -123,7 +124,14 @@ impl<T: Float> Trainer<'_, T> {
         self.check_keeper()?;
         run.follow(&self.settings, network)?;
         let (steps_before, lacked) = (run.step, network.scales().map(|scale| scale.is_none()));
-        let outcome = self.run_epochs(run, network, examples, extent);
+        let outcome = compiled!(|trainer: &mut Trainer<'_, T>,
+                                 run: &mut Run<T>,
+                                 network: &mut Network<T>,
+                                 examples: Examples<'_, T>,
+                                 extent: Extent|
+         -> Result<Stop> {
+            trainer.run_epochs(run, network, examples, extent)
+        })(self, run, network, examples, extent);
         if let (Some(best), None) = (&run.best, &run.latest) {
             run.latest = Some(network.clone());
             network.copy_parameters(&best.network);
@@ -160,7 +168,7 @@ impl<T: Float> Trainer<'_, T> {
             data.split_by(
                 share,
                 Stream::Split.key(run.seed, 0),
-                prepare::strata(&settings.class_weights, &objective, examples),
+                strata(&settings.class_weights, &objective, examples),
             )
         });
         let split = split.transpose()?;
@@ -169,7 +177,7 @@ impl<T: Float> Trainer<'_, T> {
             (None, Validation::Data(validation)) => (data, Some(validation)),
             (None, _) => (data, None),
         };
-        let class_weights = prepare::class_weights(&settings.class_weights, &objective, data)?;
+        let class_weights = class_weights(&settings.class_weights, &objective, data)?;
         let objective = Objective { class_weights: &class_weights, ..objective };
         let task = Task::new(objective, Examples { data, ..examples })?;
         validation.map(|examples| check_examples(&objective, network, examples)).transpose()?;
@@ -204,9 +212,8 @@ impl<T: Float> Trainer<'_, T> {
                 Outcome::Finished(loss, stop) => (loss, stop),
                 Outcome::Unfinished(stop) => return Ok(stop),
             };
-            let validation_loss = validation
-                .map(|task| epochs.scorer().loss(network, &task, part_len))
-                .transpose()?;
+            let validation_loss =
+                validation.map(|task| epochs.scorer().loss(network, &task, part_len));
             if validation_loss.is_some_and(|loss| !loss.is_finite()) {
                 return Err(Error::Diverged { step: run.step });
             }

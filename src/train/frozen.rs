@@ -1,12 +1,12 @@
 //! The parameters that training leaves alone.
 
 use alloc::{vec, vec::Vec};
-use core::ops::Range;
 
 use crate::error::{Error, Result, check_index};
 use crate::float::Float;
-use crate::kernel::parameters::Part;
+use crate::kernel::tensor::Role;
 use crate::network::{Gradients, Network};
+use crate::pass::tape::Wanted;
 
 /// Some of a network's parameters, for [`Trainer::freeze`](crate::Trainer::freeze) and
 /// [`Trainer::train_only`](crate::Trainer::train_only).
@@ -32,26 +32,30 @@ pub(super) enum Freeze {
 /// The requests, checked against a network.
 #[derive(Clone, Debug)]
 pub(super) struct Frozen {
+    /// Whether each tensor is frozen whole.
     whole: Vec<bool>,
-    /// For each layer, sorted indices into its buffer.
-    single: Vec<Vec<usize>>,
+    /// Frozen values of the others, sorted: each by its tensor's number and its index in that.
+    single: Vec<(usize, usize)>,
     /// How many requests it was made from.
     pub requests: usize,
 }
 
 impl Frozen {
-    pub fn none(layers: usize) -> Self {
-        Self { whole: vec![false; layers], single: vec![Vec::new(); layers], requests: 0 }
+    pub fn none<T: Float>(network: &Network<T>) -> Self {
+        Self {
+            whole: vec![false; network.layouts().places().len()],
+            single: Vec::new(),
+            requests: 0,
+        }
     }
 
     pub fn new<T: Float>(requests: &[Freeze], network: &Network<T>) -> Result<Self> {
-        let layers = network.layers().len();
-        let mut frozen = Self { requests: requests.len(), ..Self::none(layers) };
+        let mut frozen = Self { requests: requests.len(), ..Self::none(network) };
         for request in requests {
             match request {
                 Freeze::These(selections) => frozen.add(selections, network)?,
                 Freeze::AllBut(selections) => {
-                    let mut spared = Self::none(layers);
+                    let mut spared = Self::none(network);
                     spared.add(selections, network)?;
                     frozen.add_all_but(&spared, network);
                 }
@@ -62,91 +66,103 @@ impl Frozen {
 
     fn add<T: Float>(&mut self, selections: &[Selection], network: &Network<T>) -> Result<()> {
         use Selection::{Bias, Layer, Weight};
+        let places = network.layouts().places();
         for &selection in selections {
             let (Layer(layer) | Weight { layer, .. } | Bias { layer, .. }) = selection;
             check_index("layer", layer, network.layers().len())?;
-            let layout = network.layers()[layer].layout();
-            match selection {
-                Layer(_) => self.whole[layer] = true,
-                Weight { output, input, .. } => {
-                    check_index("output", output, layout.outputs)?;
-                    check_index("input", input, layout.inputs)?;
-                    self.single[layer].push(layout.weight_index(output, input));
+            let mut numbers = places.partition_point(|place| place.owner < layer)
+                ..places.partition_point(|place| place.owner <= layer);
+            let (role, output, input) = match selection {
+                Layer(_) => {
+                    self.whole[numbers].fill(true);
+                    continue;
                 }
-                Bias { .. } if !layout.has_bias => return Err(Error::NoSuchPart { part: "bias" }),
-                Bias { output, .. } => {
-                    check_index("output", output, layout.outputs)?;
-                    self.single[layer].push(layout.range(Part::Bias).start + output);
-                }
-            }
+                Weight { output, input, .. } => (Role::Weights, output, input),
+                Bias { output, .. } => (Role::Bias, output, 0),
+            };
+            let number = numbers
+                .find(|&number| places[number].layout.role == role)
+                .ok_or(Error::NoSuchPart { part: "bias" })?;
+            let layout = places[number].layout;
+            check_index("output", output, layout.rows)?;
+            check_index("input", input, layout.columns)?;
+            self.single.push((number, layout.index(output, input)));
         }
-        self.sort();
+        self.tidy();
         Ok(())
     }
 
     fn add_all_but<T: Float>(&mut self, spared: &Self, network: &Network<T>) {
-        for (layer, layout) in network.layouts().enumerate() {
-            if !spared.whole[layer] && spared.single[layer].is_empty() {
-                self.whole[layer] = true;
-            } else {
-                let others = layout.flat_order().filter(|&index| !spared.holds(layer, index));
-                self.single[layer].extend(others);
-            }
+        for (number, layout) in
+            network.layouts().iter().enumerate().filter(|(number, _)| !spared.whole[*number])
+        {
+            self.whole[number] |=
+                spared.single.binary_search_by_key(&number, |single| single.0).is_err();
+            let others = layout
+                .flat_order()
+                .take_while(|_| !self.whole[number])
+                .filter(|&index| !spared.holds(number, index));
+            self.single.extend(others.map(|index| (number, index)));
         }
-        self.sort();
+        self.tidy();
     }
 
-    fn sort(&mut self) {
-        for indices in &mut self.single {
-            indices.sort_unstable();
-            indices.dedup();
-        }
+    fn tidy(&mut self) {
+        self.single.retain(|&(number, _)| !self.whole[number]);
+        self.single.sort_unstable();
+        self.single.dedup();
     }
 
-    pub fn is_free(&self, layer: usize) -> bool {
-        !self.whole[layer]
+    pub fn is_empty(&self) -> bool {
+        self.single.is_empty() && !self.whole.contains(&true)
     }
 
-    /// Whether the value at `index` of a layer's buffer is frozen.
-    pub fn holds(&self, layer: usize, index: usize) -> bool {
-        self.whole[layer] || self.single[layer].binary_search(&index).is_ok()
+    /// The tensors that have a free value.
+    #[inline]
+    pub fn wanted(&self) -> Wanted<'_> {
+        Wanted { frozen: &self.whole, ..Wanted::PARAMETERS }
+    }
+
+    /// Whether the value at `index` of tensor `number` is frozen.
+    pub fn holds(&self, number: usize, index: usize) -> bool {
+        self.whole[number] || self.single.binary_search(&(number, index)).is_ok()
     }
 
     /// The number of parameters that training changes.
     pub fn free_count<T: Float>(&self, network: &Network<T>) -> usize {
-        let free = network.layouts().enumerate().filter(|(layer, _)| self.is_free(*layer));
-        free.map(|(layer, layout)| layout.count() - self.single[layer].len()).sum()
+        let free = network.layouts().iter().zip(&self.whole).filter(|(_, is_frozen)| !**is_frozen);
+        free.map(|(layout, _)| layout.count()).sum::<usize>() - self.single.len()
     }
 
-    /// Whether each layer is frozen.
-    pub fn layers(&self) -> &[bool] {
-        &self.whole
-    }
-
-    /// The first layer that training changes.
-    pub fn lowest_free(&self) -> Option<usize> {
-        self.whole.iter().position(|frozen| !frozen)
-    }
-
-    /// The frozen values within `range` of a layer's buffer, counted from its start.
-    pub fn within(
+    /// Runs `update`, which may change whole tensors, and puts their frozen values back. `saved` is scratch.
+    #[inline]
+    pub fn protect<T: Float>(
         &self,
-        layer: usize,
-        range: &Range<usize>,
-    ) -> impl Iterator<Item = usize> + Clone {
-        let (indices, start) = (&self.single[layer], range.start);
-        let [first, last] =
-            [range.start, range.end].map(|bound| indices.partition_point(|&index| index < bound));
-        indices[first..last].iter().map(move |index| index - start)
+        network: &mut Network<T>,
+        saved: &mut Vec<T>,
+        update: impl FnOnce(&mut Network<T>),
+    ) {
+        saved.clear();
+        saved.extend(
+            self.single.iter().map(|&(number, index)| network.tensor(number).values()[index]),
+        );
+        update(network);
+        self.single.iter().zip(&*saved).for_each(|(&(number, index), &value)| {
+            network.tensor_mut(number).values_mut()[index] = value
+        });
     }
 
     /// Zeroes the gradient by everything frozen.
     pub fn clear<T: Float>(&self, gradients: &mut Gradients<T>) {
-        for (layer, gradient) in gradients.by_layer_mut().enumerate() {
-            if self.whole[layer] {
-                gradient.values_mut().fill(T::ZERO);
+        let mut single = self.single.iter().peekable();
+        for (number, values) in
+            gradients.tensors_mut().map(|tensor| tensor.values_mut()).enumerate()
+        {
+            if self.whole[number] {
+                values.fill(T::ZERO);
             }
-            self.single[layer].iter().for_each(|&index| gradient.values_mut()[index] = T::ZERO);
+            core::iter::from_fn(|| single.next_if(|single| single.0 == number))
+                .for_each(|&(_, index)| values[index] = T::ZERO);
         }
     }
 }

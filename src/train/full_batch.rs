@@ -2,21 +2,37 @@
 
 use alloc::boxed::Box;
 
-use super::conditioning::is_halted_by_scale;
-use super::method::{Epochs, Outcome, Solver};
-use super::problem::Fit;
+use super::bad_scaling::is_halted_by_scale;
+use super::epochs::{Epochs, Outcome};
+use super::free_parameters::FreeParameters;
 use super::report::Stop;
-use super::run::Run;
-use super::score::{Scorer, Task};
+use super::run_state::Run;
+use super::scorer::Scorer;
+use super::task::Task;
 use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::network::Network;
-use crate::solver::{Halt, Minimiser, Point, Problem};
+use crate::solver::{Halt, Lbfgs, LevenbergMarquardt, Minimiser, Point, Problem};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Solver {
+    LevenbergMarquardt(LevenbergMarquardt),
+    Lbfgs(Lbfgs),
+}
+
+impl Solver {
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::LevenbergMarquardt(_) => "Levenberg-Marquardt",
+            Self::Lbfgs(_) => "L-BFGS",
+        }
+    }
+}
 
 pub(super) struct FullBatch<'r, T: Float> {
     minimiser: Box<dyn Minimiser>,
     task: Task<'r, T>,
-    fit: Fit<'r, T>,
+    fit: FreeParameters<'r, T>,
     /// Where the caller's network is. Scoring it again gives the same bits, so a run need not keep it.
     point: Point,
     trial: Point,
@@ -30,7 +46,7 @@ impl<'r, T: Float> FullBatch<'r, T> {
         run: &mut Run<T>,
         network: &Network<T>,
     ) -> Self {
-        let mut fit = Fit::new(task, l2, run.frozen.clone(), network);
+        let mut fit = FreeParameters::new(task, l2, run.frozen.clone(), network);
         let mut point = Point::new(fit.variables());
         let unknowns = point.variables.len();
         let minimiser: Box<dyn Minimiser> = match solver {
@@ -52,12 +68,10 @@ impl<T: Float> Epochs<T> for FullBatch<'_, T> {
         _: &dyn Fn() -> bool,
     ) -> Result<Outcome> {
         let Self { minimiser, task, fit, point, trial } = self;
-        fit.take_failure()?;
         if !(point.value.is_finite() && point.gradient.iter().all(|slope| slope.is_finite())) {
             return Err(Error::Diverged { step: run.step + 1 });
         }
         let outcome = minimiser.iterate(fit, point, trial, &mut run.memory);
-        fit.take_failure()?;
         let stop = match outcome {
             Ok(rate) => {
                 core::mem::swap(point, trial);

@@ -2,22 +2,22 @@
 
 use alloc::boxed::Box;
 
-use super::Settings;
 use super::descent::Descent;
-use super::full_batch::FullBatch;
+use super::epochs::Epochs;
+use super::full_batch::{FullBatch, Solver};
 use super::mini_batch::MiniBatch;
-use super::report::Stop;
-use super::run::Run;
-use super::score::{Scorer, Task, has_dropout};
+use super::run_state::Run;
+use super::settings::Settings;
+use super::task::Task;
 use crate::error::{Conflict, Error, Result};
 use crate::float::Float;
-use crate::kernel::loss::Formula;
+use crate::loss::Formula;
 use crate::network::Network;
 use crate::optim::{Optimizer, check_settings};
-use crate::pass::Objective;
+use crate::pass::objective::Objective;
 use crate::solver::{Lbfgs, LevenbergMarquardt};
 
-/// How a [`Trainer`](super::Trainer) lowers its loss: by mini-batch descent with any [`Optimizer`],
+/// How a [`Trainer`](crate::Trainer) lowers its loss: by mini-batch descent with any [`Optimizer`],
 /// by [`LevenbergMarquardt`] or by [`Lbfgs`]. The trait is sealed.
 ///
 /// The last two use all samples for each step, and take one step in each epoch. They refuse what
@@ -31,21 +31,6 @@ pub trait Method<'a> {
 pub enum Choice<'a> {
     Descent(Box<dyn Optimizer + 'a>),
     FullBatch(Solver),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Solver {
-    LevenbergMarquardt(LevenbergMarquardt),
-    Lbfgs(Lbfgs),
-}
-
-impl Solver {
-    pub(super) fn name(&self) -> &'static str {
-        match self {
-            Self::LevenbergMarquardt(_) => "Levenberg-Marquardt",
-            Self::Lbfgs(_) => "L-BFGS",
-        }
-    }
 }
 
 impl<'a, O: Optimizer + 'a> Method<'a> for O {
@@ -64,27 +49,6 @@ impl<'a> Method<'a> for Lbfgs {
     fn choice(self) -> Choice<'a> {
         Choice::FullBatch(Solver::Lbfgs(self))
     }
-}
-
-/// A method at work on one task.
-pub(super) trait Epochs<T: Float> {
-    /// Runs the next epoch, or the rest of one that was cut short.
-    fn next(
-        &mut self,
-        run: &mut Run<T>,
-        network: &mut Network<T>,
-        out_of_time: &dyn Fn() -> bool,
-    ) -> Result<Outcome>;
-
-    /// Scratch that is free between epochs.
-    fn scorer(&mut self) -> &mut Scorer<T>;
-}
-
-/// How an epoch ended.
-pub(super) enum Outcome {
-    /// With its training loss, and with a reason if it must be the last.
-    Finished(f64, Option<Stop>),
-    Unfinished(Stop),
 }
 
 /// A trainer's method, with the scratch that outlives a call.
@@ -136,11 +100,14 @@ impl<'a, T: Float> Engine<'a, T> {
     ) -> Result<()> {
         let Self::FullBatch(solver) = self else { return Ok(()) };
         settings.check_full_batch(solver.name())?;
-        if has_dropout(network) {
+        if network.has_dropout() {
             return Err(Conflict::Dropout { with: solver.name() }.into());
         }
         if let Solver::LevenbergMarquardt(_) = solver {
-            if !matches!(objective.formula, Some(Formula::Squared | Formula::SumOfSquares)) {
+            if !matches!(
+                objective.formula,
+                Some(Formula::MeanSquaredError(_) | Formula::SumSquaredResiduals(_))
+            ) {
                 return Err(Conflict::NotLeastSquares { loss: objective.loss.name().into() }.into());
             }
             let (count, limit) =

@@ -2,12 +2,13 @@
 
 use alloc::vec::Vec;
 
-use super::Settings;
 use super::descent::{Context, Descent};
-use super::method::{Epochs, Outcome};
+use super::epochs::{Epochs, Outcome};
 use super::report::Stop;
-use super::run::{Run, Stream};
-use super::score::{Scorer, Task};
+use super::run_state::{Run, Stream};
+use super::scorer::Scorer;
+use super::settings::Settings;
+use super::task::Task;
 use crate::error::Result;
 use crate::float::Float;
 use crate::kernel::transfer::Pick;

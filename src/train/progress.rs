@@ -5,7 +5,7 @@ use core::ops::ControlFlow;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::Trainer;
+use super::trainer::Trainer;
 use crate::float::Float;
 
 impl<T: Float> Trainer<'_, T> {

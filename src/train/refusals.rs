@@ -9,8 +9,16 @@ use crate::network::Network;
 #[derive(Clone, Copy)]
 pub(super) enum Call {
     PartialFit,
-    Step { samples: usize },
-    Apply,
+    Step {
+        samples: usize,
+    },
+    Gradient {
+        samples: usize,
+    },
+    /// The settings for samples have been honoured if the trainer made the gradient.
+    Apply {
+        follows_gradient: bool,
+    },
 }
 
 /// What a call's refusals depend on, beside the settings.
@@ -56,7 +64,8 @@ impl<T: Float> Settings<'_, T> {
         let (name, is_shard) = match call {
             Call::PartialFit => ("`partial_fit`", true),
             Call::Step { .. } => ("`step`", false),
-            Call::Apply => ("`apply`", false),
+            Call::Gradient { .. } => ("`gradient`", false),
+            Call::Apply { .. } => ("`apply`", false),
         };
         let is_spent = self.epochs.is_some_and(|epochs| at.finished_epochs >= epochs);
         let validates = matches!(self.validation, Validation::Data(_));
@@ -67,7 +76,7 @@ impl<T: Float> Settings<'_, T> {
             matches!(self.validation, Validation::Split(_)) => ValidationSplit, "use `fit`, or give `partial_fit` validation data";
             validates && !is_shard => Validation, "use `fit` or `partial_fit`";
             matches!(self.class_weights, ClassWeights::Balanced) => BalanceClasses, "it does not see all the data, so give `class_weights`";
-            matches!((call, &self.class_weights), (Call::Apply, ClassWeights::Given(_))) => ClassWeights, "it sees no samples, so weigh the gradients";
+            matches!((call, &self.class_weights), (Call::Apply { follows_gradient: false }, ClassWeights::Given(_))) => ClassWeights, "it sees no samples, so weigh the gradients";
             self.schedule.needs_losses() && !validates => Schedule, "the noise between batches would pass for a plateau, so use a cosine, or `partial_fit` with validation data";
             self.schedule.needs_length() && self.epochs.is_none() => Schedule, "a cosine needs `epochs` set to the number of calls";
             self.schedule.needs_length() && is_spent => Schedule, "the cosine has run out, so raise `epochs`";
@@ -77,8 +86,8 @@ impl<T: Float> Settings<'_, T> {
         }
         let overfills = |size| match call {
             Call::PartialFit => false,
-            Call::Step { samples } => samples > size,
-            Call::Apply => true,
+            Call::Step { samples } | Call::Gradient { samples } => samples > size,
+            Call::Apply { follows_gradient } => !follows_gradient,
         };
         refuse! { name;
             is_spent => Epochs, "each call counts as an epoch, so raise the limit or leave it out";

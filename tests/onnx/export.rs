@@ -11,8 +11,8 @@ use crate::support::{all_activations, pass_through, random_matrix, values};
 /// normalisation, scaling and limits, and drops a bias.
 pub fn network<T: Float>(activation: AnyActivation, full: bool) -> Network<T> {
     let vector = |len, seed| random_matrix::<T>(len, 1, seed).column(0).into_owned();
-    let hidden =
-        if activation.name().ends_with("softmax") { Tanh.into() } else { activation.clone() };
+    let is_last_only = ["softmax", "log_softmax", "exp"].contains(&activation.name());
+    let hidden = if is_last_only { Tanh.into() } else { activation.clone() };
     let first = Layer::new(random_matrix(20, 3, 0), vector(20, 1), hidden).unwrap();
     let weights = random_matrix::<T>(2, 20, 2).unscale(nalgebra::convert(4.0));
     if !full {
@@ -61,10 +61,11 @@ fn every_activation_round_trips<T: Float>() {
             let copy = Network::<T>::load_onnx(&path).unwrap();
             assert_eq!(copy.layers().len(), 2, "{copy}");
             assert_eq!(copy.parameters(), network.parameters(), "{copy}");
-            assert_eq!(
-                copy.layers()[0].activation().name(),
-                network.layers()[0].activation().name()
-            );
+            // A clip on the last layer comes back as the limits of the outputs.
+            let [found, expected] = [&copy, &network].map(|it| {
+                it.layers()[usize::from(activation.name() != "hard_clip")].activation().name()
+            });
+            assert_eq!(found, expected);
 
             let outputs = |network: &Network<T>| -> Vec<f64> {
                 samples

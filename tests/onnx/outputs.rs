@@ -87,7 +87,7 @@ fn an_output_that_cannot_be_read_is_not_passed_over() {
     let branch = [bytes(1, "flag"), bytes(2, "first"), bytes(4, "If"), subgraph].concat();
     let outputs = [("first", FLOAT), ("g", FLOAT)];
     for (model, cause) in [
-        (two_heads("first = Softsign h", &outputs), "Softsign"),
+        (two_heads("first = Sinh h", &outputs), "Sinh"),
         (two_heads("first = Relu nothing", &outputs), "does not have"),
         (two_heads("flag = Cast 1 to=9", &outputs).with(bytes(1, branch)), "(If)"),
     ] {

@@ -7,7 +7,7 @@ use crate::graph::*;
 #[test]
 fn a_refusal_names_the_node_its_operator_and_the_cause() {
     for (opset, nodes, cause) in [
-        (21, "y = Softsign x", "not supported"),
+        (21, "y = Sinh x", "not supported"),
         (21, "y = com.example.Relu x", "not supported"),
         (21, "y = Relu x alpha=.1", r#"attribute "alpha""#),
         (21, "y = Elu x alpha=2", r#"attribute "alpha""#),
@@ -28,7 +28,7 @@ fn a_refusal_names_the_node_its_operator_and_the_cause() {
         (21, "y = MatMul x [1.,2,3]@3x1", "do not fit"),
         (21, "y = Reshape x [0,2] allowzero=1", "do not fit"),
         (21, "y = Softmax x; z = MatMul y [1.,2]@2x1", "softmax with more"),
-        (21, "y = Exp x", "not part of any"),
+        (21, "y = Log x", "not part of any"),
         (21, "y = PRelu x [.1,.2]", "more than one slope"),
         (21, "r = Tanh x; y = Min r [.1,.2]; z = Tanh y", "different limits"),
         (21, "y = Div x 0.", "not finite"),

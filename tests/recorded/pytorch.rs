@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use perceptra::{NetworkBuilder, prelude::*};
 use serde_json::Value;
 
-use crate::own_parts::{Adagrad, Disguised, OwnCrossEntropy, OwnSquares, Softsign};
+use crate::own_parts::{Adagrad, Disguised, OwnCrossEntropy, OwnSoftsign, OwnSquares};
 use crate::{labels, numbers};
 
 static RECORD: LazyLock<Value> =
@@ -194,7 +194,7 @@ fn weights_and_missing_targets() {
 
 #[test]
 fn own_parts() {
-    Run::of(layers(Softsign, Identity)).follows("softsign");
+    Run::of(layers(OwnSoftsign, Identity)).follows("softsign");
     Run::on("values", OwnSquares).follows("adam");
     Run::by(squares(Adagrad(0.05))).follows("adagrad");
     Run::by(squares(Adagrad(0.05)).clip_norm(0.6).l1(0.01).l2(0.05)).follows("adagrad_with_all");

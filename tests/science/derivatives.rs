@@ -84,15 +84,11 @@ fn random_networks_agree_with_finite_differences() {
         });
         near(network.parameter_jacobian(&x).unwrap().as_slice(), by_parameters.as_slice());
 
-        let normalised = network.layers()[0].layer_norm().is_some();
-        if !normalised && !activation.name().contains("softmax") {
-            let output = seed as usize % network.outputs();
-            let expected =
-                differences(&x, |x| network.jacobian(x).unwrap().row(output).transpose());
-            let hessian = network.hessian(&x, output).unwrap();
-            near(hessian.as_slice(), expected.as_slice());
-            assert_eq!(hessian, hessian.transpose());
-        }
+        let output = seed as usize % network.outputs();
+        let expected = differences(&x, |x| network.jacobian(x).unwrap().row(output).transpose());
+        let hessian = network.hessian(&x, output).unwrap();
+        near(hessian.as_slice(), expected.as_slice());
+        assert_eq!(hessian, hessian.transpose());
     }
 }
 
@@ -118,9 +114,8 @@ fn clipped_values_have_no_derivative() {
 
 #[test]
 fn second_derivatives_vanish_far_out() {
-    let flat = |activation: &AnyActivation| {
-        !["sine", "softmax", "log_softmax"].contains(&activation.name())
-    };
+    let flat =
+        |activation: &AnyActivation| !["sine", "exp", "softsign"].contains(&activation.name());
     for activation in all_activations().filter(flat) {
         let network = pass_through::<f32>(1, activation);
         for z in [-3e38, -1e6, -200.0, 200.0, 1e6, 3e38] {
@@ -147,17 +142,46 @@ impl Activation for Cube {
 
 #[test]
 fn a_missing_second_derivative_is_named() {
-    let normalised = Network::builder(2).layer(2, Tanh).layer(2, Tanh).layer_norm();
-    for (network, part) in [
-        (pass_through::<f64>(2, Softmax), "layer 0 has softmax"),
-        (pass_through(2, Cube { curved: false }), "layer 0 has Cube"),
-        (
-            normalised.build(&mut StdRng::seed_from_u64(0)).unwrap(),
-            "layer 1 has layer normalisation",
-        ),
-    ] {
-        let message = network.hessian(&[0.1, 0.2], 0).unwrap_err().to_string();
-        assert_eq!(message, format!("{part}, for which there is no second derivative"));
+    let error = pass_through::<f64>(2, Cube { curved: false }).hessian(&[0.1, 0.2], 0).unwrap_err();
+    assert_eq!(error.to_string(), "layer 0 has Cube, for which there is no second derivative");
+}
+
+#[test]
+fn each_derivative_of_an_activation_is_the_slope_of_the_one_before() {
+    let all: [&dyn Activation; 17] = [
+        &Identity,
+        &Relu,
+        &LeakyRelu::new(0.2),
+        &HardClip::default(),
+        &Sigmoid,
+        &Tanh,
+        &Softsign,
+        &Softplus,
+        &Exp,
+        &Elu::new(0.7),
+        &Selu,
+        &Gelu,
+        &GeluTanh,
+        &Silu,
+        &HardSwish,
+        &Mish,
+        &Sine::new(1.7),
+    ];
+    assert_eq!(all.len() + 2, all_activations().count());
+    for (f, z) in all.into_iter().flat_map(|f| [-7.3, -2.1, -0.4, 0.3, 1.6, 4.2].map(|z| (f, z))) {
+        let at = |z: f64| {
+            let y = f.value(z);
+            [
+                y,
+                f.derivative(z, y),
+                f.second_derivative(z, y).unwrap(),
+                f.third_derivative(z, y).unwrap(),
+            ]
+        };
+        for order in 1..4 {
+            let slope = (at(z + 1e-6)[order - 1] - at(z - 1e-6)[order - 1]) / 2e-6;
+            assert!((at(z)[order] - slope).abs() < 1e-7, "{} at {z}, order {order}", f.name());
+        }
     }
 }
 

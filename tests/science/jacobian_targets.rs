@@ -78,7 +78,7 @@ impl Problem {
 
 #[test]
 fn gradients_and_steps_agree_with_finite_differences() {
-    for widths in [&[2, 5, 3][..], &[3, 4, 4, 2], &[2, 17, 1]] {
+    for widths in [&[2, 5, 3][..], &[3, 4, 4, 2], &[2, 17, 1], &[11, 3, 10], &[15, 2, 9]] {
         let problem = Problem::new(widths);
         let (network, start) = (&problem.network, problem.network.parameters());
         let (residuals, jacobian) =
@@ -211,7 +211,6 @@ fn bad_targets_are_named() {
     let dropping = Network::builder(2).dropout(0.5).layer(2, Tanh).layer(2, Tanh);
     for (mut network, jacobians, cause) in [
         (pass_through(2, Tanh), &[DMatrix::zeros(1, 2)], "must be 2 x 2, but is 1 x 2"),
-        (pass_through(2, Softmax), &square, "softmax, for which there is no second derivative"),
         (pass_through(2, Cube { curved: false }), &square, "Cube, for which"),
         (dropping.build(&mut StdRng::seed_from_u64(0)).unwrap(), &square, "with dropout"),
     ] {

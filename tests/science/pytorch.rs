@@ -17,9 +17,9 @@ struct Case {
     outputs: Vec<f64>,
     jacobian: Vec<f64>,
     parameter_jacobian: Vec<f64>,
-    hessian: Option<Vec<f64>>,
-    jacobian_loss: Option<f64>,
-    jacobian_loss_gradient: Option<Vec<f64>>,
+    hessian: Vec<f64>,
+    jacobian_loss: f64,
+    jacobian_loss_gradient: Vec<f64>,
 }
 
 fn cases() -> impl Iterator<Item = (Case, Network<f64>)> {
@@ -55,21 +55,18 @@ fn derivatives_agree() {
         let [v, w] = [inputs, outputs].map(|len| DVector::from_fn(len, |row, _| 1.5 - row as f64));
         assert_close(&network.jacobian_vector(x, &v).unwrap(), (&expected * v).as_slice());
         assert_close(&network.vector_jacobian(x, &w).unwrap(), expected.tr_mul(&w).as_slice());
-        match (network.hessian(x, outputs - 1), case.hessian) {
-            (found, Some(expected)) => assert_close(&found.unwrap(), &expected),
-            (found, None) => assert!(matches!(found, Err(Error::NoSecondDerivative { .. }))),
-        }
+        assert_close(&network.hessian(x, outputs - 1).unwrap(), &case.hessian);
     }
 }
 
 #[test]
 fn the_loss_on_jacobians_agrees() {
-    for (case, network) in cases().filter(|(case, _)| case.hessian.is_some()) {
+    for (case, network) in cases() {
         let unknown = WithMissing(vec![f64::NAN; network.outputs()]);
         let ones = DMatrix::repeat(network.outputs(), network.inputs(), 1.0);
         let data = Dataset::from_columns(&case.input, &unknown).unwrap().with_jacobians([ones]);
         let (loss, gradient) = loss_and_gradient(&network, SumSquaredResiduals, &data.unwrap());
-        assert_close(&[loss], case.jacobian_loss.as_slice());
-        assert_close(&gradient, &case.jacobian_loss_gradient.unwrap());
+        assert_close(&[loss], &[case.jacobian_loss]);
+        assert_close(&gradient, &case.jacobian_loss_gradient);
     }
 }

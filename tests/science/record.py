@@ -27,6 +27,9 @@ ACTIVATIONS = {
     "mish": F.mish,
     "sine": torch.sin,
     "hard_clip": F.hardtanh,
+    "softsign": F.softsign,
+    "exp": torch.exp,
+    "hard_swish": F.hardswish,
     "softmax": lambda z: F.softmax(z, 0),
     "log_softmax": lambda z: F.log_softmax(z, 0),
 }
@@ -70,14 +73,13 @@ def record(widths, activations, norm=False):
         "jacobian": by_columns(jacobian(network, x)),
         "parameter_jacobian": by_columns(jacobian(lambda p: network(x, p), parameters)),
     }
-    if not norm and "softmax" not in activations[-1]:
-        case["hessian"] = by_columns(hessian(lambda x: network(x)[-1], x))
-        # The squared error of the Jacobian against all ones, in the network's units.
-        p = parameters.clone().requires_grad_()
-        errors = jacobian(lambda x: network(x, p), x, create_graph=True) - 1
-        loss = (errors * x_deviation / y_deviation[:, None]).square().sum()
-        case["jacobian_loss"] = loss.item()
-        case["jacobian_loss_gradient"] = torch.autograd.grad(loss, p)[0].tolist()
+    case["hessian"] = by_columns(hessian(lambda x: network(x)[-1], x))
+    # The squared error of the Jacobian against all ones, in the network's units.
+    p = parameters.clone().requires_grad_()
+    errors = jacobian(lambda x: network(x, p), x, create_graph=True) - 1
+    loss = (errors * x_deviation / y_deviation[:, None]).square().sum()
+    case["jacobian_loss"] = loss.item()
+    case["jacobian_loss_gradient"] = torch.autograd.grad(loss, p)[0].tolist()
     return case
 
 

@@ -21,7 +21,7 @@ pub fn pass_through<T: Float>(width: usize, activation: impl Into<AnyActivation>
 
 /// Every built-in activation, with its default parameters.
 pub fn all_activations() -> impl Iterator<Item = AnyActivation> {
-    "identity relu leaky_relu sigmoid tanh softplus elu selu gelu gelu_tanh silu mish sine hard_clip softmax log_softmax"
+    "identity relu leaky_relu sigmoid tanh softplus elu selu gelu gelu_tanh silu mish sine hard_clip softsign exp hard_swish softmax log_softmax"
         .split(' ')
         .map(|name| name.parse().unwrap())
 }

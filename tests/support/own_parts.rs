@@ -3,9 +3,9 @@
 
 use perceptra::{loss::Reads, optim::Step, prelude::*};
 
-pub struct Softsign;
+pub struct OwnSoftsign;
 
-impl Activation for Softsign {
+impl Activation for OwnSoftsign {
     fn value(&self, z: f64) -> f64 {
         z / (1.0 + z.abs())
     }

@@ -2,12 +2,12 @@
 
 use perceptra::prelude::*;
 
-use crate::own_parts::{Adagrad, OwnSquares, Softsign};
+use crate::own_parts::{Adagrad, OwnSoftsign, OwnSquares};
 use crate::support::{assert_close, random_matrix, random_network};
 use crate::{assert_refused, line, squares};
 
 fn problem() -> (Network<f64>, DMatrix<f64>, DMatrix<f64>) {
-    (random_network(&[3, 7, 2], Softsign, 0), random_matrix(3, 12, 1), random_matrix(2, 12, 2))
+    (random_network(&[3, 7, 2], OwnSoftsign, 0), random_matrix(3, 12, 1), random_matrix(2, 12, 2))
 }
 
 fn trainer(own_parts: bool) -> Trainer<'static, f64> {
@@ -19,7 +19,7 @@ fn trainer(own_parts: bool) -> Trainer<'static, f64> {
 #[test]
 fn steps_over_a_stream_of_batches_equal_a_fit() {
     let (_, inputs, targets) = problem();
-    let layers = Network::builder(3).layer(7, Softsign).dropout(0.3).layer(2, Identity);
+    let layers = Network::builder(3).layer(7, OwnSoftsign).dropout(0.3).layer(2, Identity);
     for own_parts in [false, true] {
         let mut fitted = layers.build(&mut StdRng::seed_from_u64(0)).unwrap();
         let mut stepped = fitted.clone();
@@ -62,7 +62,7 @@ fn accumulated_gradients_equal_one_large_batch() {
 fn backward_from_an_output_gradient_matches_finite_differences() {
     let (_, inputs, slopes) = problem();
     for last in [Identity.into(), Sigmoid.into(), Softmax.into(), AnyActivation::from(LogSoftmax)] {
-        let layers = Network::builder(3).layer(7, Softsign).layer_norm().layer(2, last);
+        let layers = Network::builder(3).layer(7, OwnSoftsign).layer_norm().layer(2, last);
         let mut network = layers.build(&mut StdRng::seed_from_u64(0)).unwrap();
         network.set_input_scaling(Scaling::new(&[0.1, 0.2, 0.3], &[2.0, 0.5, 1.5]).ok()).unwrap();
         network.set_output_scaling(Scaling::new(&[5.0, -5.0], &[3.0, 0.2]).ok()).unwrap();

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use perceptra::{Float, prelude::*};
 
-use crate::own_parts::{Adagrad, OwnSquares, Softsign};
+use crate::own_parts::{Adagrad, OwnSoftsign, OwnSquares};
 use crate::support::{assert_close, random_matrix};
 use crate::{in_both_precisions, squares};
 
@@ -77,8 +77,13 @@ fn network(activation: AnyActivation, norm: bool, rate: f64) -> Network<f64> {
 #[test]
 fn the_gradient_is_that_of_the_thinned_network() {
     let (input, target) = ([0.3, -0.8, 0.5], [2.0]);
-    let activations =
-        [Relu.into(), Identity.into(), Sigmoid.into(), Gelu.into(), AnyActivation::from(Softsign)];
+    let activations = [
+        Relu.into(),
+        Identity.into(),
+        Sigmoid.into(),
+        Gelu.into(),
+        AnyActivation::from(OwnSoftsign),
+    ];
     for (activation, norm) in activations.iter().flat_map(|one| [(one, false), (one, true)]) {
         let start = network(activation.clone(), norm, 0.25);
         let mut trained = start.clone();
@@ -119,7 +124,7 @@ fn own_parts_give_the_same_bits_at_any_thread_count() {
     let (inputs, targets) = (random_matrix::<f32>(200, 512, 1), random_matrix(5, 512, 2));
     let data = Dataset::from_columns(&inputs, &targets).unwrap();
     let layers =
-        Network::builder(200).dropout(0.2).layer(200, Softsign).layer_norm().layer(5, Identity);
+        Network::builder(200).dropout(0.2).layer(200, OwnSoftsign).layer_norm().layer(5, Identity);
     let [one, two, five] = [1, 2, 5].map(|threads| {
         let mut network = layers.build(&mut StdRng::seed_from_u64(0)).unwrap();
         let mut trainer = Trainer::new(OwnSquares, Adagrad(0.01)).batch_size(256).epochs(2);

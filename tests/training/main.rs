@@ -4,6 +4,7 @@ mod driven;
 mod dropout;
 mod epochs;
 mod metrics;
+mod own_loops;
 #[path = "../support/own_parts.rs"]
 mod own_parts;
 mod passed_network;

@@ -139,7 +139,7 @@ fn a_last_layer_that_the_loss_would_misread_is_refused() {
         (Box::new(BinaryCrossEntropy.smoothed(0.1)), &["identity", "sigmoid"]),
     ];
     for (loss, names) in suitable {
-        for last in all_activations().chain([crate::own_parts::Softsign.into()]) {
+        for last in all_activations().chain([crate::own_parts::OwnSoftsign.into()]) {
             let outcome = pass_through::<f64>(2, last.clone()).backward(&[1.0, 2.0], &[1], &loss);
             if names.contains(&last.name()) {
                 outcome.unwrap();

@@ -126,7 +126,7 @@ fn target_scaling_is_refused_where_the_last_layer_cannot_reach_the_targets() {
         assert_refused!(fit(name.parse().unwrap()), Incompatible(Conflict::BoundedOutputs { .. }));
     }
     assert_refused!(
-        fit(crate::own_parts::Softsign.into()),
+        fit(crate::own_parts::OwnSoftsign.into()),
         Incompatible(Conflict::BoundedOutputs { .. })
     );
     assert!(fit(HardClip::new(-1.0, 2.0).into()).is_ok());

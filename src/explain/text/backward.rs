@@ -5,11 +5,11 @@ use alloc::{format, string::String, vec::Vec};
 use nalgebra::ComplexField;
 
 use super::{Page, Step, at};
+use crate::activation::Kind;
 use crate::explain::state::State;
 use crate::float::Float;
-use crate::kernel::loss::Formula;
-use crate::kernel::stage::Response;
-use crate::pass::{LossTrace, Trace};
+use crate::loss::{BinaryCrossEntropy, CrossEntropy, Formula, Loss};
+use crate::pass::trace::{LossTrace, Trace};
 
 /// A derivative's arithmetic, if it can be written out, and its value.
 type Derivative = (Option<String>, f64);
@@ -38,7 +38,7 @@ pub(super) fn write<T: Float>(
         page.section(format!("layer {index}"), |page| {
             if from_last == 0 && score.reads_logits {
                 past_activation(page, &step, incoming);
-            } else if let Response::Softmax { log } = *step.layer.activation().response() {
+            } else if let Kind::Softmax { log } = step.layer.activation().0 {
                 through_softmax(page, &step, log, sample, incoming);
             } else {
                 through_activation(page, &step, sample, incoming);
@@ -63,14 +63,12 @@ fn from_loss<T: Float>(
 ) -> Derivative {
     let (outputs, name) = (last.layer.outputs() as f64, last.layer.activation().name());
     let (times, over) = match score.formula {
-        Some(Formula::SumOfSquares) => ("2 * ", 1.0),
-        Some(Formula::Squared) => ("2 * ", outputs),
-        Some(Formula::CrossEntropy { smoothing: 0.0 })
-            if score.reads_logits && name == "softmax" =>
-        {
+        Some(Formula::SumSquaredResiduals(_)) => ("2 * ", 1.0),
+        Some(Formula::MeanSquaredError(_)) => ("2 * ", outputs),
+        formula if formula == CrossEntropy.formula() && score.reads_logits && name == "softmax" => {
             ("", 1.0)
         }
-        Some(Formula::BinaryCrossEntropy { smoothing: 0.0 }) if score.reads_logits => ("", outputs),
+        formula if formula == BinaryCrossEntropy.formula() && score.reads_logits => ("", outputs),
         _ => return (None, at(&score.gradient, i, sample)),
     };
     let (target, divisor) = (at(&score.targets, i, sample), over * score.divisor);

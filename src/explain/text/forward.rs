@@ -5,10 +5,10 @@ use alloc::{format, string::String};
 use nalgebra::ComplexField;
 
 use super::{Page, Step, at};
+use crate::activation::Kind;
 use crate::explain::state::State;
 use crate::float::Float;
-use crate::kernel::stage::Response;
-use crate::pass::Trace;
+use crate::pass::trace::Trace;
 
 pub(super) fn write<T: Float>(page: &mut Page, trace: &Trace<T>, sample: usize) {
     let network = &trace.network;
@@ -83,7 +83,7 @@ fn layer<T: Float>(page: &mut Page, step: &Step<'_, T>, sample: usize) {
         page.each(neurons, "neurons", |page, i| sum(page, step, i, sample));
         normalise(page, step, sample);
     }
-    if let Response::Softmax { log } = *activation.response() {
+    if let Kind::Softmax { log } = activation.0 {
         return softmax(page, step, log, sample);
     }
     let state = |i| State::of(step.values, (i, sample));

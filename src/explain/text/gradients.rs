@@ -5,7 +5,7 @@ use alloc::format;
 use super::{Page, Step, at};
 use crate::float::Float;
 use crate::network::LayerGradients;
-use crate::pass::Trace;
+use crate::pass::trace::Trace;
 
 pub(super) fn write<T: Float>(page: &mut Page, trace: &Trace<T>) {
     let Some(gradients) = &trace.gradients else { return };

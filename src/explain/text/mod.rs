@@ -15,7 +15,7 @@ use nalgebra::DMatrix;
 
 use crate::float::Float;
 use crate::network::Layer;
-use crate::pass::{LayerTrace, Trace};
+use crate::pass::trace::{LayerTrace, Trace};
 use page::Page;
 
 /// The pass as arithmetic, in the notation of [`explain`](crate::explain). `{:.9}` gives nine

@@ -8,41 +8,46 @@ use prost::Message;
 
 use super::file::proto::*;
 use super::limits;
-use crate::data::Samples;
+use crate::activation::Function;
+use crate::activation::built_in::{GELU_CUBIC, SQRT_2_OVER_PI};
 use crate::error::{OnnxError, Result, check_size};
 use crate::float::Float;
 use crate::format::tensor;
-use crate::kernel::function::{Function, GELU_CUBIC, SQRT_2_OVER_PI};
-use crate::kernel::stage::Response;
-use crate::network::{Layer, Network, Scaling};
+use crate::kernel::tensor::Tensor;
+use crate::kernel::view::View;
+use crate::network::{Network, Scaling};
+use crate::op::{Node, Op, Owner};
 
 /// The first opset with `LayerNormalization`, and the file version that came with it.
 const OPSET: i64 = 17;
 const IR_VERSION: i64 = 8;
 /// ONNX Runtime cannot load a graph that has one of these in `f64`.
-const SINGLE_PRECISION_ONLY: [&str; 4] = ["Elu", "Erf", "Selu", "Softplus"];
+const SINGLE_PRECISION_ONLY: [&str; 6] =
+    ["Elu", "Erf", "HardSwish", "Selu", "Softplus", "Softsign"];
 
 pub fn encode<T: Float>(network: &Network<T>) -> Result<Vec<u8>> {
     let mut writer =
         Writer::<T> { graph: GraphProto::default(), scope: "input".into(), float: PhantomData };
-    let mut x = String::from("input");
-    if let Some(scaling) = network.input_scaling() {
-        x = writer.limit(x, scaling);
-        x = writer.with_vector("Sub", &x, "mean", scaling.mean());
-        x = writer.with_vector("Div", &x, "deviation", scaling.deviation());
-    }
-    for (index, layer) in network.layers().iter().enumerate() {
-        writer.scope = format!("layer{index}");
-        let custom =
-            || OnnxError::CustomActivation { layer: index, name: layer.activation().name().into() };
-        writer.layer(&x, layer).ok_or_else(custom)?;
-        x = writer.name_result(format!("layer{index}.output"));
-    }
-    if let Some(scaling) = network.output_scaling() {
-        writer.scope = "output".into();
-        x = writer.with_vector("Mul", &x, "deviation", scaling.deviation());
-        x = writer.with_vector("Add", &x, "mean", scaling.mean());
-        writer.limit(x, scaling);
+    let (nodes, mut names) = (&network.architecture().graph.nodes, Vec::<String>::new());
+    for node in nodes {
+        let owner = node.parameters.owner;
+        writer.scope = match owner {
+            Owner::Layer(layer) => format!("layer{layer}"),
+            Owner::OutputScaling => "output".into(),
+            _ => "input".into(),
+        };
+        let name = writer.operation(
+            network,
+            node,
+            names.get(node.inputs[0]).map_or("input", String::as_str),
+        )?;
+        let ends_layer = matches!(owner, Owner::Layer(_))
+            && nodes.get(node.output + 1).is_none_or(|next| next.parameters.owner != owner);
+        names.push(if ends_layer {
+            writer.name_result(format!("{}.output", writer.scope))
+        } else {
+            name
+        });
     }
     let output = writer.name_result("output".into());
     let model = ModelProto {
@@ -84,29 +89,54 @@ struct Writer<T> {
 }
 
 impl<T: Float> Writer<T> {
-    /// `None` if the activation is a user's own.
-    fn layer(&mut self, x: &str, layer: &Layer<T>) -> Option<String> {
-        // Column-major outputs by inputs is row-major inputs by outputs.
-        let weights = self.tensor("weights", &[layer.inputs(), layer.outputs()], &layer.weights());
-        let mut z = match layer.bias() {
-            Some(bias) => {
-                let bias = self.tensor("bias", &[bias.len()], &bias);
-                self.node("Gemm", &[x, &weights, &bias])
+    fn operation(&mut self, network: &Network<T>, node: &Node, x: &str) -> Result<String> {
+        let tensors = network.tensors_of(&node.parameters);
+        Ok(match (&node.op, &network.architecture().graph.nodes[node.inputs[0]].op) {
+            (Op::Scale(scale), _) if scale.is_inward => {
+                let x = self.limit(x, network.input_scaling());
+                let centred = self.with_vector("Sub", &x, "mean", tensors[0].as_slice());
+                self.with_vector("Div", &centred, "deviation", tensors[1].as_slice())
             }
-            None => self.node("MatMul", &[x, &weights]),
-        };
-        if let Some(norm) = layer.layer_norm() {
-            let gain = self.tensor("gain", &[layer.outputs()], &norm.gain);
-            let shift = self.tensor("shift", &[layer.outputs()], &norm.shift);
-            z = self.node_with("LayerNormalization", &[&z, &gain, &shift], "epsilon", norm.epsilon);
-        }
-        match *layer.activation().response() {
-            Response::BuiltIn(function) => Some(self.activation(function, &z)),
-            Response::Softmax { log } => {
-                Some(self.node(if log { "LogSoftmax" } else { "Softmax" }, &[&z]))
+            (Op::Scale(_), _) => {
+                let spread = self.with_vector("Mul", x, "deviation", tensors[1].as_slice());
+                let outer = self.with_vector("Add", &spread, "mean", tensors[0].as_slice());
+                self.limit(&outer, network.output_scaling())
             }
-            Response::Custom(_) => None,
-        }
+            (Op::Dense(_), _) => {
+                // Column-major outputs by inputs is row-major inputs by outputs.
+                let weights = self.tensor(
+                    "weights",
+                    &[tensors[0].layout().columns, node.rows],
+                    tensors[0].view(),
+                );
+                match tensors.get(1).map(|bias| self.vector("bias", bias)) {
+                    Some(bias) => self.node("Gemm", &[x, &weights, &bias]),
+                    None => self.node("MatMul", &[x, &weights]),
+                }
+            }
+            (Op::Gain(_), Op::Standardise(norm)) => {
+                let (gain, shift) =
+                    (self.vector("gain", &tensors[0]), self.vector("shift", &tensors[1]));
+                self.node_with("LayerNormalization", &[x, &gain, &shift], "epsilon", norm.0.epsilon)
+            }
+            (Op::Activate(op), _) => {
+                let layer = if let Owner::Layer(layer) = node.parameters.owner { layer } else { 0 };
+                self.activation(
+                    op.activation.function().ok_or_else(|| OnnxError::CustomActivation {
+                        layer,
+                        name: op.activation.name().into(),
+                    })?,
+                    x,
+                )
+            }
+            (Op::Softmax(op), _) => self.node(if op.log { "LogSoftmax" } else { "Softmax" }, &[x]),
+            (Op::Input | Op::Standardise(_) | Op::Dropout(_), _) => x.into(),
+            (op, _) => unreachable!("no network has {op:?} here"),
+        })
+    }
+
+    fn vector(&mut self, name: &str, values: &Tensor<T>) -> String {
+        self.tensor(name, &[values.layout().rows], values.view())
     }
 
     fn activation(&mut self, function: Function, z: &str) -> String {
@@ -120,6 +150,9 @@ impl<T: Float> Writer<T> {
             Function::Tanh => return self.node("Tanh", &[z]),
             Function::Softplus => return self.node("Softplus", &[z]),
             Function::Elu { alpha } => return self.node_with("Elu", &[z], "alpha", alpha),
+            Function::Softsign => return self.node("Softsign", &[z]),
+            Function::Exp => return self.node("Exp", &[z]),
+            Function::HardSwish => return self.node("HardSwish", &[z]),
             Function::Selu => return self.node("Selu", &[z]),
             Function::Sine { frequency } => {
                 let angle = self.with_scalar("Mul", z, frequency);
@@ -158,14 +191,14 @@ impl<T: Float> Writer<T> {
     }
 
     /// `Clip` takes one pair of limits only.
-    fn limit(&mut self, x: String, scaling: &Scaling<T>) -> String {
-        let Some((low, high)) = scaling.limits() else { return x };
-        let raised = self.with_vector("Max", &x, "low", low);
+    fn limit(&mut self, x: &str, scaling: Option<&Scaling<T>>) -> String {
+        let Some((low, high)) = scaling.and_then(Scaling::limits) else { return x.into() };
+        let raised = self.with_vector("Max", x, "low", low);
         self.with_vector("Min", &raised, "high", high)
     }
 
     fn with_vector(&mut self, operator: &str, x: &str, name: &str, values: &[T]) -> String {
-        let vector = self.tensor(name, &[values.len()], values);
+        let vector = self.tensor(name, &[values.len()], View::of_slice(values, values.len(), 1));
         self.node(operator, &[x, &vector])
     }
 
@@ -175,18 +208,17 @@ impl<T: Float> Writer<T> {
     }
 
     fn scalar(&mut self, value: f64) -> String {
-        self.tensor(&format!("constant{}", self.graph.initializer.len()), &[], &[T::of(value)])
+        self.tensor(
+            &format!("constant{}", self.graph.initializer.len()),
+            &[],
+            View::of_slice(&[T::of(value)], 1, 1),
+        )
     }
 
-    fn tensor(
-        &mut self,
-        name: &str,
-        dims: &[usize],
-        values: &(impl Samples<T> + ?Sized),
-    ) -> String {
+    fn tensor(&mut self, name: &str, dims: &[usize], values: View<'_, T>) -> String {
         let name = format!("{}.{name}", self.scope);
         let mut raw_data = Vec::new();
-        tensor::encode(values.as_view(), &mut raw_data);
+        tensor::encode(values, &mut raw_data);
         let (dims, data_type) = (dims.iter().map(|&dim| dim as i64).collect(), data_type_of::<T>());
         self.graph.initializer.push(TensorProto {
             name: name.clone(),

@@ -6,7 +6,7 @@ use std::{format, string::String, vec, vec::Vec};
 use super::file::proto::{NodeProto, ValueInfoProto};
 use super::file::{Initializer, ML_DOMAIN, Model, malformed};
 use super::limits;
-use super::node::Origin;
+use super::origin::Origin;
 use crate::error::{OnnxError, Result, check_size};
 
 /// Where a tensor comes from.

@@ -3,7 +3,6 @@
 use core::cell::Cell;
 
 use crate::error::{Result, check_size};
-use crate::kernel::buffer::Arena;
 
 /// Protocol buffers end here. External data is not counted.
 pub const MODEL_BYTES: u64 = i32::MAX as u64;
@@ -26,14 +25,12 @@ const VALUES_PER_BYTE: u64 = 4;
 pub struct Budget {
     spent: Cell<u64>,
     limit: u64,
-    /// Where the layers go.
-    pub arena: Arena,
 }
 
 impl Budget {
     pub fn for_bytes(bytes: u64) -> Self {
         let limit = bytes.saturating_mul(VALUES_PER_BYTE).saturating_add(FREE_VALUES);
-        Self { spent: Cell::new(0), limit, arena: Arena::for_bytes(bytes) }
+        Self { spent: Cell::new(0), limit }
     }
 
     /// To be called before the values are allocated.

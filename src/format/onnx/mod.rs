@@ -13,6 +13,7 @@ mod graph;
 mod limits;
 mod node;
 mod operators;
+mod origin;
 mod output;
 mod row;
 mod term;

@@ -2,10 +2,10 @@
 
 use std::vec::Vec;
 
-use super::node::Origin;
+use super::origin::Origin;
 use super::row::{Affine, Clip};
 use super::value::{Data, Kind};
-use crate::kernel::function::Function;
+use crate::activation::Function;
 
 /// An operation on the results of earlier terms. An operand of width 1 is broadcast.
 pub struct Term<'a> {

@@ -8,13 +8,11 @@ use fearless_simd::prelude::*;
 
 use super::{Job, even_runs};
 use crate::kernel::element::Element;
+use crate::kernel::thresholds::DENSE_DEPTH;
 use crate::kernel::vector::{lanes, outlined, read, registers, splat};
 
 const MAX_VECTORS: usize = 4;
 const MAX_COLUMNS: usize = 6;
-
-/// Terms added in one go: a strip of `A` then stays in L1 while the columns pass over it.
-const MAX_DEPTH: usize = 128;
 
 const fn fits<S: Simd>(vectors: usize, columns: usize) -> bool {
     vectors * (columns + 1) <= registers::<S>()
@@ -31,7 +29,7 @@ pub fn run<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
     } else {
         job.vectors.div_ceil(2)
     };
-    let rounds = if job.columns <= MAX_COLUMNS { 1 } else { job.depth.div_ceil(MAX_DEPTH) };
+    let rounds = if job.columns <= MAX_COLUMNS { 1 } else { job.depth.div_ceil(DENSE_DEPTH) };
     if strips == 1 && rounds == 1 {
         // SAFETY: these are the job's rows.
         return unsafe { any_strip(simd, job, 0, job.vectors) };
@@ -106,7 +104,6 @@ unsafe fn tile<S: Simd, T: Element, const V: usize, const C: usize>(
     // SAFETY: rows, columns and terms are all within the job.
     unsafe {
         let mut sums = job.begin::<S, V, C>(simd, row, column);
-        job.claim(simd, V * C);
         // A result of one vector is rarely large, and its tiles are too short to spare the test.
         if const { V > 1 } {
             job.fetch_result::<S, V>(row, column + C, C);

@@ -4,15 +4,13 @@ use core::{marker::PhantomData, ptr};
 
 use fearless_simd::prelude::*;
 
-use super::{Claim, Finish, Product, Start, vectors_in, where_positive};
+use super::{Finish, Product, Start, vectors_in};
 use crate::kernel::element::{Element, padded};
 use crate::kernel::panel::PanelMut;
+use crate::kernel::thresholds::LARGE_RESULT_BYTES;
 use crate::kernel::vector::{
     Vector, at_least, coarse_product, lanes, prefetch, read, splat, write,
 };
-
-/// A result of this size fills most of L2, so it leaves that cache between rounds of terms.
-const LARGE_BYTES: usize = 768 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Ending {
@@ -44,14 +42,13 @@ pub struct Job<'a, T> {
     ending: Ending,
     /// The panel that the ending reads, laid out like `C`.
     factors: *const T,
-    claim: Option<&'a Claim>,
     borrow: PhantomData<&'a mut T>,
 }
 
 impl<'a, T: Element> Job<'a, T> {
     #[inline(always)]
     pub fn new<S: Simd>(product: &Product<'a, T>, c: &'a mut PanelMut<'_, T>) -> Self {
-        let Product { a, b, transpose_b, start, finish, claim } = *product;
+        let Product { a, b, transpose_b, start, finish } = *product;
         let (depth, columns, b_depth_step, b_column_step) = if transpose_b {
             (b.columns(), b.rows(), b.stride(), 1)
         } else {
@@ -87,12 +84,11 @@ impl<'a, T: Element> Job<'a, T> {
             b_column_step,
             c: result,
             c_step,
-            is_large: columns.wrapping_mul(c_step) > LARGE_BYTES / size_of::<T>(),
+            is_large: columns.wrapping_mul(c_step) > LARGE_RESULT_BYTES / size_of::<T>(),
             start,
             start_step,
             ending,
             factors,
-            claim,
             borrow: PhantomData,
         }
     }
@@ -122,14 +118,6 @@ impl<'a, T: Element> Job<'a, T> {
     pub fn with_adjacent_terms(&self) -> Self {
         assert!(self.b_depth_step == 1);
         Self { b_depth_step: 1, ..*self }
-    }
-
-    /// Advances any claim by the share of `sums` vectors of the result.
-    #[inline(always)]
-    pub fn claim<S: Simd>(&self, simd: S, sums: usize) {
-        if let Some(claim) = self.claim {
-            claim.advance(simd, sums * self.depth);
-        }
     }
 
     /// If the result is large, asks for `V` vectors from `row` on in `count` columns from `first` on.
@@ -204,7 +192,7 @@ impl<'a, T: Element> Job<'a, T> {
             Ending::Store => store_each!(|sum, _| sum),
             Ending::Relu => store_each!(|sum, _| at_least::<S, T>(sum, zero)),
             Ending::WherePositive => {
-                store_each!(|sum, gate| where_positive::<S, T>(sum, read(simd, gate)))
+                store_each!(|sum, gate| read(simd, gate).simd_gt(zero).select(sum, zero))
             }
             Ending::Times => {
                 store_each!(|sum, slope| coarse_product::<S, T>(sum, read(simd, slope)))

@@ -17,28 +17,8 @@ const USUAL_VECTORS: usize = 8;
 /// Even strips of about the usual height are at most this tall.
 const MAX_VECTORS: usize = 3 * USUAL_VECTORS / 2 - 1;
 
-/// Below this percentage of non-zeros, [`run_lone`] is quicker for any number of columns.
-pub const SCARCE_PERCENT: usize = 8;
-
 /// Columns whose masks are held at once.
 const MAX_COLUMNS: usize = 256;
-
-/// The percentage of non-zeros in `B` below which this path beats the dense tile, as measured.
-#[inline(always)]
-pub fn break_even(vectors: usize, depth: usize, lone: bool) -> usize {
-    match (vectors, depth) {
-        // One column fills too little of a dense tile to hide the latency of a tall result.
-        (5.., 16..) if lone => 100,
-        (_, 64..) if lone => 65,
-        // With few terms, finding the zeros costs more than skipping them saves.
-        (_, ..24) | (1, ..64) => 0,
-        (1, _) => 6,
-        (2, _) => 20,
-        (3, _) | (4 | 5, ..48) => 35,
-        (_, ..48) => 58,
-        _ => 65,
-    }
-}
 
 /// Runs `$work` for each strip of the job, with `$row` its first row and `$height` its vectors. A
 /// job of up to `$tallest` vectors is one strip.
@@ -61,19 +41,19 @@ macro_rules! for_each_strip {
     };
 }
 
-/// Takes the columns one by one, with their sums in registers throughout. That suits a lone
+/// Takes the columns one by one, with their sums in registers throughout. That suits a single
 /// column, and columns with too few terms to repay loading their sums again. Terms must be adjacent.
 #[inline(always)]
-pub fn run_lone<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
+pub fn run_by_column<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
     // One strip reads `A` in order, which is worth a few sums on the stack: from L2, several strips
     // take half as long again.
-    for_each_strip!(job, tallest_lone::<S>(), |row, V| {
+    for_each_strip!(job, tallest_column::<S>(), |row, V| {
         // SAFETY: the strip's rows are within the job.
-        unsafe { lone_strip::<S, T, V>(simd, job, row) }
+        unsafe { column_strip::<S, T, V>(simd, job, row) }
     });
 }
 
-const fn tallest_lone<S: Simd>() -> usize {
+const fn tallest_column<S: Simd>() -> usize {
     if is_legacy::<S>() { MAX_VECTORS } else { registers::<S>() }
 }
 
@@ -85,7 +65,7 @@ const fn is_legacy<S: Simd>() -> bool {
 /// # Safety
 /// `V` vectors from `row` on must lie within the job.
 #[inline(always)]
-unsafe fn lone_strip<S: Simd, T: Element, const V: usize>(simd: S, job: &Job<'_, T>, row: usize) {
+unsafe fn column_strip<S: Simd, T: Element, const V: usize>(simd: S, job: &Job<'_, T>, row: usize) {
     outlined(
         simd,
         #[inline(always)]
@@ -290,7 +270,6 @@ unsafe fn groups<S: Simd, T: Element, const V: usize, const C: usize>(
         }
         // SAFETY: the caller's promise.
         unsafe {
-            job.claim(simd, V * C);
             let mut sums = job.begin::<S, V, C>(simd, row, column);
             for _ in 0..if C > 1 { shared } else { 0 } {
                 for c in 0..C {

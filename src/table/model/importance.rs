@@ -8,7 +8,7 @@ use super::inputs::{Inputs, outputs};
 use super::member::Member;
 use super::target::Target;
 use crate::activation::{Identity, Relu};
-use crate::pass::threads;
+use crate::pass::scheduler::threads;
 use crate::{Layer, Network, Result};
 
 /// Rows for each network. More would cost time and hardly change the order.

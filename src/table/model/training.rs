@@ -11,7 +11,7 @@ use super::member::{Member, Trainee};
 use super::recipe::Recipe;
 use super::target::Target;
 use crate::Result;
-use crate::pass::threads;
+use crate::pass::scheduler::threads;
 
 /// How often in a run the networks are scored.
 const CHECKS: usize = 20;

@@ -7,10 +7,10 @@ use std::{collections::BTreeSet, vec, vec::Vec};
 
 use super::polynomial::Polynomial;
 use super::region::Region;
+use crate::activation::Function;
 use crate::error::Result;
 use crate::format::onnx::limits::Budget;
 use crate::format::onnx::term::{Op, Piece, Term};
-use crate::kernel::function::Function;
 
 /// No known formula multiplies out to more.
 const MOST_PRODUCTS: usize = 64;

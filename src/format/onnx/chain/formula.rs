@@ -6,13 +6,14 @@ use std::{vec, vec::Vec};
 use super::algebra::{Algebra, Symbol, Z, slope};
 use super::polynomial::Polynomial;
 use super::region::Region;
+use crate::activation::Function;
+use crate::activation::built_in::{GELU_CUBIC, SQRT_2_OVER_PI};
 use crate::error::Result;
 use crate::format::onnx::limits::Budget;
 use crate::format::onnx::row::Affine;
 use crate::format::onnx::term::{Op, Piece};
 use crate::format::onnx::value::Kind;
 use crate::format::tensor::Precision;
-use crate::kernel::function::{Function, GELU_CUBIC, SQRT_2_OVER_PI};
 
 /// From here on, `softplus(z)` and `z` are the same `f32`. PyTorch switches at 20.
 const SOFTPLUS_IS_LINEAR: f64 = 15.0;

@@ -9,14 +9,14 @@ use super::Step;
 use super::ends::End;
 use super::weights::{self, Feed};
 use crate::activation::AnyActivation;
+use crate::activation::Function;
+use crate::activation::Kind;
 use crate::error::Result;
 use crate::float::Float;
 use crate::format::onnx::limits::Budget;
-use crate::format::onnx::node::Origin;
+use crate::format::onnx::origin::Origin;
 use crate::format::onnx::row::{Affine, Row};
-use crate::format::onnx::term::{Dense, Op};
-use crate::kernel::function::Function;
-use crate::kernel::stage::Response;
+use crate::format::onnx::term::{Dense, Op, Piece};
 use crate::network::{Layer, Network, Scaling};
 
 /// The steps that are not yet part of the network.
@@ -190,19 +190,19 @@ impl<'a> Steps<'a, '_> {
 
     fn activation(&mut self) -> Result<AnyActivation> {
         let origin = self.queue.front().map(|step| step.origin).unwrap_or_default();
-        let response = self.take(|op| match op {
-            Op::Activation(function) => Some(Response::BuiltIn(*function)),
-            Op::Softmax { log } => Some(Response::Softmax { log: *log }),
+        let kind = self.take(|op| match op {
+            Op::Activation(function) => Some(Kind::BuiltIn(*function)),
+            Op::Piece(Piece::Exp) => Some(Kind::BuiltIn(Function::Exp)),
+            Op::Softmax { log } => Some(Kind::Softmax { log: *log }),
             Op::Clip(clip) => {
-                Some(Response::BuiltIn(match (clip.low.uniform()?, clip.high.uniform()?) {
+                Some(Kind::BuiltIn(match (clip.low.uniform()?, clip.high.uniform()?) {
                     (0.0, f64::INFINITY) => Function::Relu,
                     (low, high) => Function::HardClip { low, high },
                 }))
             }
             _ => None,
         });
-        let activation =
-            AnyActivation::built_in(response.unwrap_or(Response::BuiltIn(Function::Identity)));
+        let activation = AnyActivation(kind.unwrap_or(Kind::BuiltIn(Function::Identity)));
         if activation.is_softmax() && !self.queue.is_empty() {
             return Err(origin.unsupported("is a softmax with more than scaling after it"));
         }

@@ -12,7 +12,7 @@ mod weights;
 use std::{vec, vec::Vec};
 
 use super::limits::Budget;
-use super::node::Origin;
+use super::origin::Origin;
 use super::term::{Op, Term};
 use crate::error::Result;
 use crate::float::Float;

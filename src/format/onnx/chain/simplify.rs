@@ -3,11 +3,11 @@
 use std::{vec, vec::Vec};
 
 use super::Step;
+use crate::activation::Function;
 use crate::error::Result;
 use crate::format::onnx::limits::Budget;
 use crate::format::onnx::row::{Affine, Clip, Row};
 use crate::format::onnx::term::{Dense, Op, Piece, compose};
-use crate::kernel::function::Function;
 
 /// Every rewrite shortens the chain, or moves a selection or a mean towards the input, so this ends.
 pub(super) fn simplify<'a>(mut waiting: Vec<Step<'a>>, budget: &Budget) -> Result<Vec<Step<'a>>> {
@@ -42,7 +42,8 @@ fn rewrite<'a>(
     step: &Step<'a>,
     following: Option<&Op<'a>>,
 ) -> Option<(usize, Vec<Op<'a>>)> {
-    use {Function::*, Op::Activation, Piece::*};
+    use Function::{Identity, Relu, Sigmoid, Sine, Softplus};
+    use {Op::Activation, Piece::*};
     let back = |count: usize| done.len().checked_sub(count).map(|index| &done[index].op);
     let negate = || Op::Affine(Affine::new(-1.0, 0.0));
     let one_plus_exp = matches!((back(2), back(1)), (Some(Op::Piece(Exp)), Some(Op::Affine(it))) if it.scale.is(1.0) && it.shift.is(1.0));

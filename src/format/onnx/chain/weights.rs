@@ -12,7 +12,7 @@ use crate::format::onnx::row::Affine;
 use crate::format::onnx::term::Dense;
 use crate::format::onnx::value::{Data, Kind};
 use crate::format::tensor::read_weights;
-use crate::kernel::parameters::{Layout, Parameters};
+use crate::kernel::tensor::{Layout, Role, Tensor};
 use crate::network::Layer;
 
 /// What happens to a layer's inputs before they meet its weights.
@@ -33,17 +33,13 @@ pub fn layer<T: Float>(
     let reserve = |inputs: usize, outputs: usize| {
         // The plain product comes first, because it keeps the padded one from overflowing.
         budget.spend(inputs.saturating_mul(outputs))?;
-        budget.spend(Layout::new::<T>(inputs, outputs, true, true).len() - inputs * outputs)
+        let [weights, vector] = [(Role::Weights, inputs), (Role::Bias, 1)]
+            .map(|(role, columns)| Layout::new::<T>(role, outputs, columns).len());
+        budget.spend(weights + 3 * vector - inputs * outputs)
     };
     reserve(dense.inputs, dense.outputs)?;
-    let mut layer = Layer::<T>::zeros_in(
-        &budget.arena,
-        dense.inputs,
-        dense.outputs,
-        has_bias,
-        activation.clone(),
-    )?;
-    read(dense, layer.parameters_mut())?;
+    let mut layer = Layer::<T>::zeros(dense.inputs, dense.outputs, has_bias, activation.clone())?;
+    read(dense, &mut layer.tensors_mut()[0])?;
 
     let outputs = kept.as_ref().map_or(dense.outputs, Vec::len);
     let mut bias: Vec<f64> = (0..outputs).map(|output| after.shift.at(output)).collect();
@@ -58,34 +54,36 @@ pub fn layer<T: Float>(
                 Layer::zeros(inputs, outputs, has_bias, activation)?,
             ));
         }
-        let (original, mut weights) =
-            (original.as_ref().map(Layer::weights), layer.parameters_mut().weights_mut());
+        let (original, (layout, weights)) = (
+            original.as_ref().map(|original| original.tensors()[0].view()),
+            layer.tensors_mut()[0].split_mut(),
+        );
         for input in 0..dense.inputs {
             let column = columns.as_ref().map_or(input, |(columns, _)| columns[input]);
             for (output, bias) in bias.iter_mut().enumerate() {
                 let row = kept.as_ref().map_or(output, |kept| kept[output]);
-                let weight = original
-                    .as_ref()
-                    .map_or(weights[(output, column)], |original| original[(row, input)]);
+                let weight = original.map_or(weights[layout.index(output, column)], |original| {
+                    original.get(row, input)
+                });
                 let weight = weight.as_double() * after.scale.at(output);
                 *bias += weight * before.shift.at(input);
-                weights[(output, column)] = T::of(weight * before.scale.at(input));
+                weights[layout.index(output, column)] = T::of(weight * before.scale.at(input));
             }
         }
     }
-    layer.check_weights()?;
+    layer.tensors()[0].check_finite("the weights")?;
     if has_bias {
         layer.set_bias(DVector::from_iterator(outputs, bias.into_iter().map(T::of)))?;
     }
     Ok(layer)
 }
 
-fn read<T: Float>(dense: &Dense<'_>, parameters: &mut Parameters<T>) -> Result<()> {
+fn read<T: Float>(dense: &Dense<'_>, weights: &mut Tensor<T>) -> Result<()> {
     let Dense { inputs, outputs, row_per_output, .. } = *dense;
     match &dense.weights {
         Some(Data::Stored { source, range, kind: Kind::Float(precision), transposed }) => {
             read_weights(
-                parameters,
+                weights,
                 (source, range.start, *precision),
                 row_per_output != *transposed,
             )?;
@@ -94,17 +92,20 @@ fn read<T: Float>(dense: &Dense<'_>, parameters: &mut Parameters<T>) -> Result<(
             unreachable!("weights have the sample's type, which is a float")
         }
         Some(Data::Computed(values)) => {
-            let mut weights = parameters.weights_mut();
+            let (layout, weights) = weights.split_mut();
             for (at, &value) in values.iter().enumerate() {
-                let place = if row_per_output {
+                let (row, column) = if row_per_output {
                     (at / inputs, at % inputs)
                 } else {
                     (at % outputs, at / outputs)
                 };
-                weights[place] = T::of(value);
+                weights[layout.index(row, column)] = T::of(value);
             }
         }
-        None => parameters.weights_mut().fill_diagonal(T::ONE),
+        None => {
+            let (layout, weights) = weights.split_mut();
+            (0..inputs.min(outputs)).for_each(|at| weights[layout.index(at, at)] = T::ONE);
+        }
     }
     Ok(())
 }

@@ -4,13 +4,13 @@ use core::f64::consts::FRAC_PI_2;
 use std::{vec, vec::Vec};
 
 use super::broadcast::{self, affine};
+use crate::activation::Function;
+use crate::activation::built_in::{SELU_ALPHA, SELU_SCALE};
 use crate::error::Result;
 use crate::format::onnx::node::Node;
 use crate::format::onnx::row::Clip;
 use crate::format::onnx::term::{Op, Piece};
 use crate::format::onnx::value::{Kind, Value};
-use crate::kernel::function::{Function, SELU_ALPHA, SELU_SCALE};
-use crate::kernel::scalar;
 
 pub fn element_wise<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
     let x = node.input(0)?;
@@ -38,6 +38,8 @@ fn steps<'a>(node: &Node<'_, 'a>, x: &Value<'a>) -> Result<Vec<Op<'a>>> {
         "Tanh" => vec![function(Function::Tanh)],
         "Softplus" => vec![function(Function::Softplus)],
         "Mish" => vec![function(Function::Mish)],
+        "Softsign" => vec![function(Function::Softsign)],
+        "HardSwish" => vec![function(Function::HardSwish)],
         "Abs" => vec![function(Function::LeakyRelu { slope: -1.0 })],
         "LeakyRelu" => vec![function(Function::LeakyRelu { slope: node.float("alpha", 0.01)? })],
         "PRelu" => {
@@ -109,7 +111,7 @@ fn fold<'a>(node: &Node<'_, 'a>, x: &Value<'a>) -> Result<Value<'a>> {
     for op in steps(node, x)? {
         for (at, value) in values.iter_mut().enumerate() {
             *value = match &op {
-                Op::Activation(function) => scalar::evaluate(*function, *value).0,
+                Op::Activation(function) => function.at(*value)[0],
                 Op::Affine(affine) => affine.scale.at(at) * *value + affine.shift.at(at),
                 Op::Piece(Piece::Sqrt) => value.sqrt(),
                 Op::Piece(Piece::Reciprocal) => value.recip(),

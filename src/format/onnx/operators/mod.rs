@@ -12,7 +12,8 @@ mod select;
 
 use super::file::proto::NodeProto;
 use super::file::{ML_DOMAIN, is_standard};
-use super::node::{Node, Origin};
+use super::node::Node;
+use super::origin::Origin;
 use super::value::Value;
 use crate::error::Result;
 
@@ -42,9 +43,8 @@ fn standard(name: &str) -> Option<Operator> {
         // `Erfc`, `Expm1` and `Log1p` are TensorFlow's, which tf2onnx passes on unconverted.
         "Neg" | "Abs" | "Sqrt" | "Reciprocal" | "Exp" | "Expm1" | "Log" | "Log1p" | "Erf"
         | "Erfc" | "Not" | "Relu" | "Sigmoid" | "Tanh" | "Softplus" | "Mish" | "Sin" | "Cos"
-        | "LeakyRelu" | "PRelu" | "Elu" | "Celu" | "Selu" | "Gelu" | "Swish" | "HardSigmoid" => {
-            activation::element_wise
-        }
+        | "LeakyRelu" | "PRelu" | "Elu" | "Celu" | "Selu" | "Gelu" | "Swish" | "HardSigmoid"
+        | "HardSwish" | "Softsign" => activation::element_wise,
 
         "Softmax" | "LogSoftmax" => normalise::softmax,
         "BatchNormalization" => normalise::batch,

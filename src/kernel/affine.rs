@@ -1,0 +1,32 @@
+//! The forward product, `W x + b`.
+
+use fearless_simd::prelude::*;
+
+use super::dot::dot;
+use super::element::Element;
+use super::panel::{Panel, PanelMut};
+use super::product::{Finish, Product, Start, multiply};
+use super::sweep::finish;
+use super::tensor::Tensor;
+
+/// Writes `W x + b`, or its ReLU.
+#[inline(always)]
+pub fn affine<S: Simd, T: Element>(
+    simd: S,
+    weights: &Tensor<T>,
+    inputs: &Panel<'_, T>,
+    bias: Option<&Tensor<T>>,
+    with_relu: bool,
+    sums: &mut PanelMut<'_, T>,
+) {
+    let (a, b, bias) = (weights.panel(), *inputs, bias.map(Tensor::values));
+    if !weights.layout().transposed {
+        let finish = if with_relu { Finish::Relu } else { Finish::Store };
+        let start = bias.map_or(Start::Zero, Start::Bias);
+        return multiply(simd, &Product { a, b, transpose_b: false, start, finish }, sums);
+    }
+    dot(simd, a, b, bias, sums.reborrow());
+    if with_relu {
+        finish(simd, sums, Finish::Relu);
+    }
+}

@@ -1,0 +1,149 @@
+//! How a batch is cut up for the caches and the threads.
+//!
+//! Whatever decides the order of a sum depends on the shapes alone, so the number of threads never
+//! changes a result.
+
+use core::ops::Range;
+
+use super::threads;
+use crate::kernel::element::{Element, padded};
+use crate::kernel::tensor::{Layout, Role};
+use crate::kernel::thresholds::{PIECE_COLUMNS, WORK_PER_THREAD, longest_block};
+use crate::network::Layouts;
+use crate::op::Program;
+
+/// What crosses between threads in a training step. Writing a line that another core has read can
+/// cost as much as a thousand multiply-adds, so each shape exchanges whatever it has least of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Exchange {
+    /// Each piece of the gradient is summed over the values and deltas of all blocks.
+    #[default]
+    Activations,
+    /// Few weights, long batch: each block makes a gradient of its own, and those are added up.
+    Gradients,
+    /// A wide first layer, short batch: each run of inputs makes its share of the layer's sums, so
+    /// that its weights stay with one thread. Later layers exchange activations.
+    PartialSums,
+}
+
+/// The cut of one batch.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Plan {
+    pub threads: usize,
+    pub samples: usize,
+    /// Samples in each block but the last.
+    pub block_len: usize,
+    pub(super) exchange: Exchange,
+}
+
+impl Plan {
+    /// For a second phase that needs no blocks.
+    pub fn on(threads: usize) -> Self {
+        Self { threads, ..Self::default() }
+    }
+
+    #[inline]
+    pub(super) fn blocks(&self) -> usize {
+        if self.samples == self.block_len {
+            1
+        } else {
+            self.samples.div_ceil(self.block_len.max(1))
+        }
+    }
+
+    #[inline]
+    pub(super) fn samples_of(&self, block: usize) -> Range<usize> {
+        block * self.block_len..self.samples.min((block + 1) * self.block_len)
+    }
+
+    /// The stored columns in a piece. Small tensors are cut finer to give each thread some.
+    #[inline]
+    pub fn piece_columns(&self, layout: &Layout) -> usize {
+        if self.threads <= 1 || self.exchange == Exchange::PartialSums {
+            return PIECE_COLUMNS;
+        }
+        (layout.stored().1 / (2 * self.threads)).next_multiple_of(16).clamp(16, PIECE_COLUMNS)
+    }
+}
+
+/// What a program's plans depend on.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Sizes {
+    weights: usize,
+    /// One sample's multiply-adds on the way forward, counted in `f32` lanes.
+    work: usize,
+    /// One sample's inputs and deltas, over all products.
+    values: usize,
+    pub longest_block: usize,
+    /// Whether most weights are those of a wide first layer.
+    has_wide_input: bool,
+}
+
+impl Sizes {
+    pub fn of<T: Element>(program: &Program, layouts: &Layouts) -> Self {
+        let mut sizes = Self::default();
+        for (number, layout) in
+            layouts.iter().enumerate().filter(|(_, layout)| layout.role == Role::Weights)
+        {
+            let readers = program.readers_of(number).count();
+            sizes.weights += layout.len();
+            sizes.work += readers * layout.len() * (size_of::<T>() / 4);
+            sizes.values += readers * (padded::<T>(layout.rows) + padded::<T>(layout.columns));
+        }
+        let first = program.first_dense().map(|_| &layouts.places()[0].layout);
+        let is_wide = |first: &Layout| {
+            !first.transposed
+                && first.columns >= 3 * PIECE_COLUMNS
+                && 2 * first.len() > sizes.weights
+        };
+        let widest = program.nodes().iter().map(|node| node.rows).max().unwrap_or(1);
+        Self {
+            longest_block: longest_block(sizes.weights * size_of::<T>(), widest),
+            has_wide_input: first.is_some_and(is_wide),
+            ..sizes
+        }
+    }
+
+    #[inline]
+    pub fn forward_plan(&self, samples: usize) -> Plan {
+        self.plan(samples, threads::count_for(self.work.saturating_mul(samples)))
+    }
+
+    /// `trains_first` tells whether the gradient is wanted by the first layer, but not by the inputs.
+    #[inline]
+    pub(super) fn backward_plan(
+        &self,
+        samples: usize,
+        trains_first: bool,
+        most_threads: usize,
+    ) -> Plan {
+        let work = self.work.saturating_mul(samples).saturating_mul(3);
+        let plan = self.plan(samples, threads::count_for(work).min(most_threads));
+        if work < 2 * WORK_PER_THREAD {
+            return plan;
+        }
+        let outweighs = |&len: &usize| len * self.values >= 2 * self.weights && samples >= 2 * len;
+        if let Some(len) = [64, 128, 256].into_iter().find(outweighs) {
+            let blocks = (samples / len).next_multiple_of(2);
+            return Plan {
+                block_len: samples.div_ceil(blocks),
+                exchange: Exchange::Gradients,
+                ..plan
+            };
+        }
+        if trains_first && self.has_wide_input && 2 * samples <= PIECE_COLUMNS {
+            return Plan { exchange: Exchange::PartialSums, ..plan };
+        }
+        plan
+    }
+
+    #[inline]
+    fn plan(&self, samples: usize, threads: usize) -> Plan {
+        let block_len = if threads == 1 && samples <= self.longest_block {
+            samples.max(1)
+        } else {
+            samples.div_ceil(samples.div_ceil(self.longest_block).next_multiple_of(threads))
+        };
+        Plan { threads, samples, block_len, exchange: Exchange::Activations }
+    }
+}

@@ -1,0 +1,194 @@
+//! All that a run remembers between steps.
+
+use alloc::vec::Vec;
+
+use super::frozen::Frozen;
+use super::history::History;
+use super::report::{Report, Stop};
+use super::settings::Settings;
+use super::task::Task;
+use crate::error::Result;
+use crate::float::Float;
+use crate::kernel::buffer::Buffer;
+use crate::kernel::dropout::derive_key;
+use crate::network::{Layouts, Network};
+use crate::optim::Plateau;
+use crate::solver::Memory;
+
+/// What a seed is used for. Each use draws from a stream of its own.
+#[derive(Clone, Copy)]
+pub(super) enum Stream {
+    Shuffle,
+    Dropout,
+    Split,
+}
+
+impl Stream {
+    pub fn key(self, seed: u64, index: u64) -> u64 {
+        derive_key(derive_key(seed, self as u64), index)
+    }
+}
+
+/// The state of a run. Randomness is a function of the seed and these counters, so it needs none.
+#[derive(Clone, Debug)]
+pub(crate) struct Run<T: Float> {
+    pub layouts: Layouts,
+    pub(super) frozen: Frozen,
+    pub seed: u64,
+    /// Set once the run has started on an epoch.
+    pub batching: Option<Batching>,
+    /// The optimiser's state for each tensor.
+    pub state: Vec<Buffer<T>>,
+    /// The state of a full-batch method.
+    pub memory: Memory,
+    /// Finished steps and epochs.
+    pub step: u64,
+    pub epoch: usize,
+    /// Gradients that the caller has been given since the last step. Each has its own dropout.
+    pub unapplied: u64,
+    /// The rate of the last step.
+    pub rate: f64,
+    pub open_epoch: OpenEpoch,
+    pub plateau: Plateau,
+    /// Of the values, and of the Jacobians.
+    pub mean_weights: [MeanWeight; 2],
+    pub history: History,
+    pub best: Option<Best<T>>,
+    /// Between calls, if there is a best epoch: the network after the last step.
+    pub latest: Option<Network<T>>,
+}
+
+/// How an epoch is cut into steps.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Batching {
+    pub samples: usize,
+    pub batch_size: usize,
+}
+
+/// The part of an epoch that has been run.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct OpenEpoch {
+    pub batches: usize,
+    pub weighted_loss: f64,
+}
+
+/// The mean weight of a sample over the run so far.
+///
+/// A batch's loss is divided by this times its length. Dividing by the batch's own total would
+/// shrink the weights of just those batches that hold the heavy samples.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct MeanWeight {
+    pub mean: f64,
+    pub samples: u64,
+}
+
+/// The epoch with the lowest validation loss so far.
+#[derive(Clone, Debug)]
+pub(crate) struct Best<T: Float> {
+    pub number: usize,
+    pub loss: f64,
+    pub network: Network<T>,
+}
+
+impl<T: Float> Run<T> {
+    pub fn new(network: &Network<T>, slots: usize, seed: u64) -> Self {
+        Self {
+            layouts: network.layouts().clone(),
+            frozen: Frozen::none(network),
+            seed,
+            batching: None,
+            state: network
+                .layouts()
+                .iter()
+                .map(|layout| Buffer::zeros(layout.len() * slots))
+                .collect(),
+            memory: Memory::default(),
+            step: 0,
+            epoch: 0,
+            unapplied: 0,
+            rate: 0.0,
+            open_epoch: OpenEpoch::default(),
+            plateau: Plateau::default(),
+            mean_weights: Default::default(),
+            history: History::default(),
+            best: None,
+            latest: None,
+        }
+    }
+
+    /// Checks the settings and the network, either of which may have changed since the last call.
+    pub(super) fn follow(
+        &mut self,
+        settings: &Settings<'_, T>,
+        network: &Network<T>,
+    ) -> Result<()> {
+        settings.check()?;
+        self.layouts.check_same(network.layouts())?;
+        // A trainer's requests only grow.
+        if self.frozen.requests != settings.frozen.len() {
+            self.frozen = Frozen::new(&settings.frozen, network)?;
+        }
+        Ok(())
+    }
+
+    /// Counts a batch in the mean weights, unless it has nothing to learn from and so takes no step.
+    pub(super) fn count_weights(&mut self, task: &Task<'_, T>) {
+        if task.totals == [0.0; 2] {
+            return;
+        }
+        let (len, terms) =
+            (task.batch.len as f64, if task.examples.jacobians.is_some() { 2 } else { 1 });
+        for (weight, total) in self.mean_weights[..terms].iter_mut().zip(task.totals) {
+            weight.samples += task.batch.len as u64;
+            if total != weight.mean * len {
+                weight.mean += (total / len - weight.mean) * (len / weight.samples as f64);
+            }
+        }
+    }
+
+    /// Returns the network that training goes on from: the latest if `network` is as the run left
+    /// it. Any other network starts afresh, so that no epoch of another can replace its weights.
+    pub fn take_latest(&mut self, network: &Network<T>) -> Option<Network<T>> {
+        let is_own = |latest: &Network<T>| {
+            self.best.as_ref().is_some_and(|best| *network == best.network || network == latest)
+        };
+        let latest = self.latest.take().filter(is_own);
+        self.best.take_if(|_| latest.is_none());
+        latest
+    }
+
+    /// What the next pass draws its dropout from.
+    pub(super) fn dropout_key(&self) -> u64 {
+        let key = Stream::Dropout.key(self.seed, self.step);
+        if self.unapplied == 0 { key } else { derive_key(key, !self.unapplied) }
+    }
+
+    /// Whether early stopping has run out of patience.
+    pub fn has_stalled(&self, patience: Option<usize>) -> bool {
+        self.best
+            .as_ref()
+            .zip(patience)
+            .is_some_and(|(best, patience)| self.epoch - best.number >= patience)
+    }
+
+    /// Keeps the weights of the epoch just finished, if `loss` is the lowest so far.
+    pub fn keep_if_best(&mut self, network: &Network<T>, loss: f64) {
+        match &mut self.best {
+            Some(best) if loss < best.loss => {
+                (best.number, best.loss) = (self.epoch, loss);
+                best.network.copy_parameters(network);
+            }
+            Some(_) => {}
+            None => self.best = Some(Best { number: self.epoch, loss, network: network.clone() }),
+        }
+    }
+
+    pub fn report(&self, stop: Stop) -> Report {
+        Report {
+            history: self.history.to_vec(),
+            stop,
+            best_epoch: self.best.as_ref().map(|best| best.number),
+            steps: self.step,
+        }
+    }
+}
