@@ -31,7 +31,7 @@ fn main() -> perceptra::Result<ExitCode> {
         return Ok(ExitCode::from(UNSUPPORTED));
     };
     support::use_threads(threads);
-    println!("{:.3}", workload.time::<f32>(seconds)?);
+    println!("{:.4}", workload.time::<f32>(seconds)?);
     Ok(ExitCode::SUCCESS)
 }
 

@@ -156,9 +156,8 @@ fn apply_custom<T: Element>(
     let narrow = |to: &mut [T], from: &[f64]| {
         to.iter_mut().zip(from).for_each(|(to, from)| *to = T::of(*from))
     };
-    let rows = values.rows();
+    slopes.iter_mut().for_each(|slopes| slopes.clear_padding());
     for column in 0..values.columns() {
-        slopes.iter_mut().for_each(|slopes| slopes.padded_column(column)[rows..].fill(T::ZERO));
         for (run, values) in values.column(column).chunks_mut(RUN).enumerate() {
             let (doubles, double_slopes) =
                 (&mut doubles[..values.len()], &mut double_slopes[..values.len()]);

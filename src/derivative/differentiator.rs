@@ -5,6 +5,7 @@ use nalgebra::{Dim, Matrix, RawStorageMut};
 use super::point::{AtPoint, into};
 use crate::error::Result;
 use crate::float::Float;
+use crate::kernel::tensor::Tensor;
 use crate::network::Network;
 
 /// A copy of a network with scratch for its derivatives, for solvers and control loops.
@@ -35,7 +36,9 @@ impl<T: Float> Network<T> {
     pub fn differentiator(&self) -> Differentiator<T> {
         let mut point = AtPoint::new(self);
         point.reserve(self);
-        Differentiator { network: self.clone(), point }
+        let mut network = self.clone();
+        network.tensors_mut().for_each(Tensor::keep_transpose);
+        Differentiator { network, point }
     }
 }
 

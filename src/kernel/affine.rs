@@ -8,6 +8,7 @@ use super::panel::{Panel, PanelMut};
 use super::product::{Finish, Product, Start, multiply};
 use super::sweep::finish;
 use super::tensor::Tensor;
+use super::thresholds::FEWEST_TRANSPOSED_INPUTS;
 
 /// Writes `W x + b`, or its ReLU.
 #[inline(always)]
@@ -24,6 +25,10 @@ pub fn affine<S: Simd, T: Element>(
         let finish = if with_relu { Finish::Relu } else { Finish::Store };
         let start = bias.map_or(Start::Zero, Start::Bias);
         return multiply(simd, &Product { a, b, transpose_b: false, start, finish }, sums);
+    }
+    // A gradient's vectors run along inputs this tall, and would take up their padding.
+    if sums.rows() >= FEWEST_TRANSPOSED_INPUTS && !with_relu {
+        sums.clear_padding();
     }
     dot(simd, a, b, bias, sums.reborrow());
     if with_relu {

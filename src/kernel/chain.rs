@@ -31,55 +31,37 @@ pub trait Link<T: Element>: 'static {
 /// The vectors of an input and of an output scaling.
 pub type Scales<'a, T> = [Option<&'a [Tensor<T>; 4]>; 2];
 
+/// A network whose layers are links.
+pub trait Links<T: Element>: 'static {
+    type Link: Link<T>;
+
+    fn links(&self) -> &[Self::Link];
+    fn scales(&self) -> Scales<'_, T>;
+}
+
 /// The loop over links, at one SIMD level.
-pub trait Chain<T: Element, L>: Send + Sync + core::fmt::Debug {
+pub trait Chain<T: Element, N>: Send + Sync + core::fmt::Debug {
     /// Returns the outputs. `scratch` holds the widest inputs or outputs twice, padded.
-    fn run<'a>(
-        &self,
-        links: &[L],
-        scales: Option<&Scales<'_, T>>,
-        input: &[T],
-        scratch: &'a mut [T],
-    ) -> &'a [T];
+    fn run<'a>(&self, network: &N, input: &[T], scratch: &'a mut [T]) -> &'a [T];
 
     /// The same with scratch on the stack, or on the heap if the `widest` link needs that.
-    fn run_once(
-        &self,
-        links: &[L],
-        scales: Option<&Scales<'_, T>>,
-        input: &[T],
-        widest: usize,
-        output: &mut [T],
-    );
+    fn run_once(&self, network: &N, input: &[T], widest: usize, output: &mut [T]);
 }
 
-pub fn at<T: Element, L: Link<T>>(level: Level) -> &'static dyn Chain<T, L> {
-    at_level!(level, |simd| forever(simd) as &dyn Chain<T, L>)
+pub fn at<T: Element, N: Links<T>>(level: Level) -> &'static dyn Chain<T, N> {
+    at_level!(level, |simd| forever(simd) as &dyn Chain<T, N>)
 }
 
-impl<S: Simd, T: Element, L: Link<T>> Chain<T, L> for S {
-    fn run<'a>(
-        &self,
-        links: &[L],
-        scales: Option<&Scales<'_, T>>,
-        input: &[T],
-        scratch: &'a mut [T],
-    ) -> &'a [T] {
+impl<S: Simd, T: Element, N: Links<T>> Chain<T, N> for S {
+    fn run<'a>(&self, network: &N, input: &[T], scratch: &'a mut [T]) -> &'a [T] {
         let simd = *self;
         simd.vectorize(
             #[inline(always)]
-            move || run(simd, links, scales, input, scratch),
+            move || run(simd, network, input, scratch),
         )
     }
 
-    fn run_once(
-        &self,
-        links: &[L],
-        scales: Option<&Scales<'_, T>>,
-        input: &[T],
-        widest: usize,
-        output: &mut [T],
-    ) {
+    fn run_once(&self, network: &N, input: &[T], widest: usize, output: &mut [T]) {
         #[repr(align(64))]
         struct Lines<T>([MaybeUninit<T>; 2048]);
 
@@ -102,15 +84,14 @@ impl<S: Simd, T: Element, L: Link<T>> Chain<T, L> for S {
             },
             None => heap.insert(Buffer::zeros(len)),
         };
-        output.copy_from_slice(self.run(links, scales, input, scratch));
+        output.copy_from_slice(self.run(network, input, scratch));
     }
 }
 
 #[inline(always)]
-fn run<'a, S: Simd, T: Element, L: Link<T>>(
+fn run<'a, S: Simd, T: Element>(
     simd: S,
-    links: &[L],
-    scales: Option<&Scales<'_, T>>,
+    network: &impl Links<T>,
     input: &[T],
     scratch: &'a mut [T],
 ) -> &'a [T] {
@@ -120,10 +101,10 @@ fn run<'a, S: Simd, T: Element, L: Link<T>>(
     assert!(rows.wrapping_sub(1) < half);
     // SAFETY: a half is whole lines.
     unsafe { copy_to(simd, input, from.as_mut_ptr()) };
-    if let Some([Some(vectors), _]) = scales {
+    if let [Some(vectors), _] = network.scales() {
         rescale::<S, T, true>(simd, vectors, from);
     }
-    for link in links {
+    for link in network.links() {
         let layout = link.weights().layout();
         if layout.rows <= lanes::<S, T>()
             && layout.columns == rows
@@ -137,7 +118,7 @@ fn run<'a, S: Simd, T: Element, L: Link<T>>(
         }
         (from, to, rows) = (to, from, layout.rows);
     }
-    if let Some([_, Some(vectors)]) = scales {
+    if let [_, Some(vectors)] = network.scales() {
         rescale::<S, T, false>(simd, vectors, from);
     }
     &from[..rows]

@@ -22,7 +22,7 @@ struct Job<'a, T> {
     c_step: usize,
 }
 
-/// `a` holds one output's weights in each column, and `bias` is padded. The padding in the last vector of `c` is zeroed.
+/// `a` holds one output's weights in each column, and `bias` is padded. The padding of `c` is zeroed or left alone.
 #[inline(always)]
 pub fn dot<S: Simd, T: Element>(
     simd: S,
@@ -37,11 +37,6 @@ pub fn dot<S: Simd, T: Element>(
             && (a.columns(), b.columns()) == (c.rows(), c.columns())
     );
     let job = &Job { a, b, bias, c: c.as_mut_ptr(), c_step: c.stride() };
-    let last = c.rows().saturating_sub(1) / lanes::<S, T>() * lanes::<S, T>();
-    for column in 0..if c.rows() > 0 { c.columns() } else { 0 } {
-        // SAFETY: the vector starts within a padded column.
-        unsafe { write::<S, T>(splat(simd, T::ZERO), job.c.add(column * job.c_step + last)) };
-    }
     let mut row = 0;
     while row < a.columns() {
         // SAFETY: `row` is within the job, and groups only shrink, so it is a multiple of each size.

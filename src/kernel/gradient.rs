@@ -104,14 +104,16 @@ impl<'a, T: Element> GradientSum<'a, T> {
                 kernel.is_quicker_transposed(down, across, *samples)
             }
         });
-        let (a, b, transpose_b) = match (is_swapped, spans_too_many_pages(down, across)) {
-            (false, false) => (down, across, true),
-            (true, false) => (across, down, true),
-            (false, true) => (down, compacted(*kernel, across, true, compact), false),
-            (true, true) => (compacted(*kernel, across, false, compact), down, true),
-        };
         let sums = &mut if is_swapped { swapped.panel_mut() } else { result.reborrow() };
-        kernel.multiply(&Product { a, b, transpose_b, start, finish: Finish::Store }, sums);
+        let mut multiply = |a, b, transpose_b| {
+            kernel.multiply(&Product { a, b, transpose_b, start, finish: Finish::Store }, sums)
+        };
+        match (is_swapped, spans_too_many_pages(down, across)) {
+            (false, false) => multiply(down, across, true),
+            (true, false) => multiply(across, down, true),
+            (false, true) => multiply(down, compacted(*kernel, across, true, compact), false),
+            (true, true) => multiply(compacted(*kernel, across, false, compact), down, true),
+        }
     }
 
     #[inline(always)]

@@ -198,6 +198,14 @@ impl<'a, T: Element> PanelMut<'a, T> {
         PanelMut { values: &mut self.values[rows.start..], rows: count, ..*self }
     }
 
+    /// Zeroes each column's last line, for a routine that will write the rows alone.
+    #[inline(always)]
+    pub fn clear_padding(&mut self) {
+        let last = self.rows.saturating_sub(1) / T::LINE * T::LINE;
+        (0..self.columns)
+            .for_each(|column| self.padded_column(column)[last..][..T::LINE].fill(T::ZERO));
+    }
+
     /// One column with its padding.
     #[inline(always)]
     pub fn padded_column(&mut self, column: usize) -> &mut [T] {

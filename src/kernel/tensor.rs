@@ -95,11 +95,18 @@ pub struct Tensor<T: Element> {
     stored: Matrix<T>,
     /// A copy for [`matrix`](Self::matrix), until the values change.
     upright: OnceBox<DMatrix<T>>,
+    /// The transpose of what is stored, if it has been [asked for](Self::keep_transpose).
+    pub(super) transpose: Option<Box<Matrix<T>>>,
 }
 
 impl<T: Element> Clone for Tensor<T> {
     fn clone(&self) -> Self {
-        Self { layout: self.layout, stored: self.stored.clone(), upright: OnceBox::new() }
+        Self {
+            layout: self.layout,
+            stored: self.stored.clone(),
+            upright: OnceBox::new(),
+            transpose: self.transpose.clone(),
+        }
     }
 }
 
@@ -110,6 +117,7 @@ impl<T: Element> Tensor<T> {
             layout,
             stored: Matrix::zeros(layout.stored().0, layout.stored().1),
             upright: OnceBox::new(),
+            transpose: None,
         }
     }
 
@@ -146,7 +154,18 @@ impl<T: Element> Tensor<T> {
         if self.layout.transposed {
             self.upright = OnceBox::new();
         }
+        self.transpose = None;
         (&self.layout, self.stored.padded_mut())
+    }
+
+    /// `Wᵀ`, if it is at hand.
+    #[inline(always)]
+    pub fn transpose(&self) -> Option<Panel<'_, T>> {
+        if self.layout.transposed {
+            Some(self.panel())
+        } else {
+            self.transpose.as_deref().map(Matrix::panel)
+        }
     }
 
     /// The values as they are stored.

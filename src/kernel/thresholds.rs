@@ -47,6 +47,9 @@ pub fn break_even(vectors: usize, depth: usize, is_one_column: bool) -> usize {
     }
 }
 
+/// With fewer, summing the lanes takes longer than a dot product's terms.
+pub const FEWEST_TRANSPOSED_INPUTS: usize = 12;
+
 /// Whether a layer's weights are stored transposed, and multiplied by dot products.
 pub fn stores_transposed<T: Element>(outputs: usize, inputs: usize) -> bool {
     // A sample's cost in vector operations, by dot products (three more to sum the lanes) and by
@@ -55,7 +58,7 @@ pub fn stores_transposed<T: Element>(outputs: usize, inputs: usize) -> bool {
     let counted = if inputs < 64 && outputs > 4 { outputs.next_multiple_of(4) } else { outputs };
     let (dots, broadcasts) =
         (counted * (inputs.div_ceil(T::LINE) + 3), inputs * outputs.div_ceil(T::LINE));
-    2 * outputs <= 3 * T::LINE && inputs >= 12 && 4 * dots < 5 * broadcasts
+    2 * outputs <= 3 * T::LINE && inputs >= FEWEST_TRANSPOSED_INPUTS && 4 * dots < 5 * broadcasts
 }
 
 /// Whether `Wᵀ δ` is taken by dot products. They need no transposition, and waste no lanes on few

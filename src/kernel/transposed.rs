@@ -1,13 +1,14 @@
 //! The backward product, `Wᵀ δ`.
 
+use alloc::boxed::Box;
 use core::ops::Range;
 
-use super::dispatch::Kernel;
+use super::dispatch::{Compiled, Kernel};
 use super::element::Element;
 use super::matrix::Matrix;
 use super::panel::{Panel, PanelMut};
 use super::product::{Finish, Product, Start};
-use super::tensor::Tensor;
+use super::tensor::{Role, Tensor};
 use super::thresholds::{band_rows, prefers_dots};
 
 /// The operands of `finish(Wᵀ δ)`.
@@ -43,6 +44,7 @@ impl<T: Element> TransposedProduct<'_, T> {
         }
     }
 
+    #[inline(always)]
     fn multiply(
         &self,
         kernel: Kernel<T>,
@@ -52,11 +54,11 @@ impl<T: Element> TransposedProduct<'_, T> {
     ) {
         let (stored, b, start) = (self.weights.panel(), self.deltas, Start::Zero);
         let (outputs, inputs) = (self.weights.layout().rows, self.weights.layout().columns);
-        if self.weights.layout().transposed {
-            return kernel
-                .multiply(&Product { a: stored, b, transpose_b: false, start, finish }, result);
+        if let Some(a) = self.weights.transpose() {
+            return kernel.multiply(&Product { a, b, transpose_b: false, start, finish }, result);
         }
         if prefers_dots::<T>(outputs, inputs, self.batch_len, self.has_zeros) {
+            result.clear_padding();
             kernel.dot(stored, b, None, result.reborrow());
             return kernel.finish(result, finish);
         }
@@ -71,6 +73,27 @@ impl<T: Element> TransposedProduct<'_, T> {
                 &Product { a, b, transpose_b: false, start, finish },
                 &mut result.row_range(rows),
             );
+        }
+    }
+}
+
+impl<T: Compiled> Tensor<T> {
+    /// Takes the values of a tensor of the same layout, without allocating.
+    pub fn copy_from(&mut self, other: &Self) {
+        let mut transpose = self.transpose.take();
+        self.values_mut().copy_from_slice(other.values());
+        transpose
+            .iter_mut()
+            .for_each(|transpose| T::kernel().transpose(self.panel(), transpose.panel_mut()));
+        self.transpose = transpose;
+    }
+
+    /// Spares weights that seldom change their transposition in each backward pass.
+    pub fn keep_transpose(&mut self) {
+        if self.layout().role == Role::Weights && !self.layout().transposed {
+            let mut transpose = Matrix::zeros(self.layout().columns, self.layout().rows);
+            T::kernel().transpose(self.panel(), transpose.panel_mut());
+            self.transpose = Some(Box::new(transpose));
         }
     }
 }

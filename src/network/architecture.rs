@@ -26,6 +26,8 @@ pub(crate) struct Architecture {
     pub output: usize,
     pub layouts: Layouts,
     pub widest: usize,
+    /// The stored values of all weight matrices.
+    pub weight_len: usize,
     /// Whether each layer is no more than weighted sums and an activation.
     pub is_plain_chain: bool,
     /// For each end and purpose, once it has been asked for.
@@ -84,6 +86,7 @@ impl Architecture {
         Self {
             layouts: Layouts(places.collect()),
             widest: graph.nodes.iter().map(|node| node.rows).max().unwrap_or(0),
+            weight_len: layers.iter().map(|layer| layer.tensors()[0].layout().len()).sum(),
             is_plain_chain: layers.iter().all(|layer| layer.layer_norm().is_none()),
             graph,
             logits,

@@ -70,34 +70,6 @@ pub(super) fn unflatten<'a, T: Float>(
     Ok(())
 }
 
-/// A flattened iterator whose length is known, so that it can be zipped and taken from both ends.
-pub(super) struct Counted<I>(pub I, pub usize);
-
-impl<I: Iterator> Iterator for Counted<I> {
-    type Item = I::Item;
-
-    #[inline]
-    fn next(&mut self) -> Option<I::Item> {
-        self.1 = self.1.checked_sub(1)?;
-        self.0.next()
-    }
-
-    #[inline]
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.1, Some(self.1))
-    }
-}
-
-impl<I: DoubleEndedIterator> DoubleEndedIterator for Counted<I> {
-    #[inline]
-    fn next_back(&mut self) -> Option<I::Item> {
-        self.1 = self.1.checked_sub(1)?;
-        self.0.next_back()
-    }
-}
-
-impl<I: Iterator> ExactSizeIterator for Counted<I> {}
-
 /// [`check_finite`], by the kernel where the values are adjacent.
 pub(crate) fn check_finite_matrix<T: Float>(what: &'static str, view: View<'_, T>) -> Result<()> {
     let (kernel, columns) = (T::kernel(), || 0..view.columns());

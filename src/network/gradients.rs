@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DMatrixView, DVector, DVectorView, Dyn};
 
 use super::Network;
 use super::architecture::Layouts;
-use super::flat::{Counted, flatten, unflatten};
+use super::flat::{flatten, unflatten};
 use crate::error::{Allowed, Result};
 use crate::float::Float;
 use crate::kernel::tensor::{Role, Tensor};
@@ -161,10 +161,8 @@ impl<T: Float> Gradients<T> {
     }
 
     #[inline]
-    pub(crate) fn tensors_mut(
-        &mut self,
-    ) -> impl DoubleEndedIterator<Item = &mut Tensor<T>> + ExactSizeIterator {
-        Counted(self.layers.iter_mut().flat_map(|layer| &mut layer.0), self.layouts.places().len())
+    pub(crate) fn tensors_mut(&mut self) -> impl Iterator<Item = &mut Tensor<T>> {
+        self.layers.iter_mut().flat_map(|layer| &mut layer.0)
     }
 
     /// The gradients in `slot`, made anew unless they fit `network`.

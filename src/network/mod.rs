@@ -18,7 +18,7 @@ pub(crate) use architecture::{Architecture, End, Layouts};
 pub use builder::NetworkBuilder;
 #[cfg(feature = "files")]
 pub(crate) use flat::check_finite_matrix;
-use flat::{Counted, flatten, unflatten};
+use flat::{flatten, unflatten};
 pub use gradients::{Gradients, LayerGradients};
 pub use init::Init;
 pub use layer::{Layer, LayerNorm};
@@ -27,7 +27,7 @@ pub use scaling::Scaling;
 use crate::data::{check_view, checked_len};
 use crate::error::{Allowed, Error, Result, check_index, check_length};
 use crate::float::{Float, compiled};
-use crate::kernel::chain::Scales;
+use crate::kernel::chain::{Links, Scales};
 use crate::kernel::tensor::Tensor;
 use crate::kernel::view::View;
 use crate::op::{Owner, Parameters, Program, Purpose};
@@ -318,11 +318,8 @@ impl<T: Float> Network<T> {
 
     /// The values must stay finite.
     #[inline]
-    pub(crate) fn tensors_mut(
-        &mut self,
-    ) -> impl DoubleEndedIterator<Item = &mut Tensor<T>> + ExactSizeIterator {
-        let count = self.layouts().places().len();
-        Counted(self.layers_mut().iter_mut().flat_map(Layer::tensors_mut), count)
+    pub(crate) fn tensors_mut(&mut self) -> impl Iterator<Item = &mut Tensor<T>> {
+        self.layers_mut().iter_mut().flat_map(Layer::tensors_mut)
     }
 
     pub(crate) fn tensor(&self, number: usize) -> &Tensor<T> {
@@ -337,9 +334,7 @@ impl<T: Float> Network<T> {
 
     /// Takes the parameters of a network with the same layouts, without allocating.
     pub(crate) fn copy_parameters(&mut self, source: &Self) {
-        self.tensors_mut()
-            .zip(source.tensors())
-            .for_each(|(own, other)| own.values_mut().copy_from_slice(other.values()));
+        self.tensors_mut().zip(source.tensors()).for_each(|(own, other)| own.copy_from(other));
     }
 
     /// Takes the parameters and scaling of a network that predicts in the same way, without allocating.
@@ -360,12 +355,6 @@ impl<T: Float> Network<T> {
             .for_each(|(own, new)| own.copy_from(new));
         self.copy_parameters(source);
         Ok(())
-    }
-
-    /// The input and the output scaling, as the kernel takes them.
-    #[inline]
-    pub(crate) fn scales(&self) -> Scales<'_, T> {
-        [self.input_scaling().map(Scaling::vectors), self.output_scaling().map(Scaling::vectors)]
     }
 
     pub(crate) fn has_dropout(&self) -> bool {
@@ -419,6 +408,20 @@ impl<T: Float> Network<T> {
             .map(Layer::activation)
             .eq(other.layers.iter().map(Layer::activation));
         if is_same { Ok(()) } else { Err(Error::DifferentArchitecture { what: "activations" }) }
+    }
+}
+
+impl<T: Float> Links<T> for Network<T> {
+    type Link = Layer<T>;
+
+    #[inline(always)]
+    fn links(&self) -> &[Layer<T>] {
+        &self.layers
+    }
+
+    #[inline(always)]
+    fn scales(&self) -> Scales<'_, T> {
+        [self.input_scaling().map(Scaling::vectors), self.output_scaling().map(Scaling::vectors)]
     }
 }
 

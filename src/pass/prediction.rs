@@ -92,17 +92,9 @@ fn predict<T: Float>(network: &Network<T>, inputs: View<'_, T>, outputs: &mut [T
     if let Some(input) =
         inputs.as_slice().filter(|_| inputs.columns() == 1 && architecture.is_plain_chain)
     {
-        let scales = Some(network.scales()).filter(|scales| !matches!(scales, [None, None]));
-        return chain::at(kernel.level()).run_once(
-            network.layers(),
-            scales.as_ref(),
-            input,
-            architecture.widest,
-            outputs,
-        );
+        return chain::at(kernel.level()).run_once(network, input, architecture.widest, outputs);
     }
-    let plan = Sizes::of::<T>(network.program(End::Output, Purpose::Prediction), network.layouts())
-        .forward_plan(inputs.columns());
+    let plan = Sizes::of::<T>(architecture).forward_plan(inputs.columns());
     threads::for_each(
         blocks(inputs, outputs, network.outputs(), plan.block_len),
         &mut vec![(); plan.threads],

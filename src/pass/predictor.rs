@@ -9,7 +9,7 @@ use crate::kernel::buffer::Buffer;
 use crate::kernel::chain::{self, Chain};
 use crate::kernel::element::padded;
 use crate::kernel::view::View;
-use crate::network::{End, Layer, Network};
+use crate::network::{End, Network};
 use crate::op::Purpose;
 
 /// A copy of a network with its own scratch, for hot loops.
@@ -39,9 +39,8 @@ pub struct Predictor<T: Float = f32> {
     network: Network<T>,
     inputs: usize,
     /// The quick way for one sample, if the network has one, and its scratch.
-    chain: Option<&'static dyn Chain<T, Layer<T>>>,
+    chain: Option<&'static dyn Chain<T, Network<T>>>,
     scratch: Buffer<T>,
-    is_scaled: bool,
     block_len: usize,
     tape: Tape<T>,
 }
@@ -58,14 +57,13 @@ impl<T: Float> Predictor<T> {
         let (architecture, program) =
             (network.architecture(), network.program(End::Output, Purpose::Prediction));
         let (mut tape, block_len) =
-            (Tape::new(T::kernel()), Sizes::of::<T>(program, network.layouts()).longest_block);
+            (Tape::new(T::kernel()), Sizes::of::<T>(architecture).longest_block);
         tape.reserve(program, block_len);
         Self {
             network: network.clone(),
             inputs: network.inputs(),
             chain: architecture.is_plain_chain.then(|| chain::at(tape.kernel.level())),
             scratch: Buffer::zeros(2 * padded::<T>(architecture.widest)),
-            is_scaled: network.scales().iter().any(Option::is_some),
             block_len,
             tape,
         }
@@ -86,12 +84,7 @@ impl<T: Float> Predictor<T> {
             predict_blocks(network, View::of_slice(input, input.len(), 1), outputs, 1, tape);
             return Ok(outputs);
         };
-        Ok(chain.run(
-            network.layers(),
-            self.is_scaled.then(|| network.scales()).as_ref(),
-            input,
-            scratch,
-        ))
+        Ok(chain.run(network, input, scratch))
     }
 
     /// Predicts any number of samples that lie one after another, and writes their results to

@@ -99,6 +99,7 @@ impl<'a, T: Float> Descent<'a, T> {
 
     /// Returns the two losses, and writes their gradient if given room for that. Without room, the
     /// task must have no Jacobians, and its deltas are left for [`update`](Self::update).
+    #[inline(always)]
     pub fn backpropagate(
         &mut self,
         context: &Context<'_, T>,
@@ -230,19 +231,9 @@ impl<'a, T: Float> Descent<'a, T> {
             }
         };
         frozen.protect(network, frozen_values, |network| {
-            // The last layer first, since its values and deltas are the likeliest to be in the cache.
-            let tensors = network
-                .tensors_mut()
-                .zip(state)
-                .enumerate()
-                .rev()
-                .filter(|(number, _)| wanted.tensor(*number));
-            let pieces = tensors.flat_map(|(number, (tensor, state))| {
-                let columns = plan.piece_columns(tensor.layout());
-                Pieces::new(number, tensor, (state, slots), columns)
-            });
+            let pieces = Pieces { tensors: network.tensors_mut(), wanted, state, slots };
             let Some(whole) = whole else { return workspace.for_each_gradient(pieces, update) };
-            threads::for_each(pieces, &mut vec![(); plan.threads], |piece, ()| {
+            pieces.for_each(&plan, &mut vec![(); plan.threads], |piece, ()| {
                 let gradient =
                     &whole.tensor(piece.number).values()[piece.layout.span(&piece.columns)];
                 update(piece, gradient);

@@ -123,7 +123,8 @@ impl<T: Float> Trainer<'_, T> {
     ) -> Result<Stop> {
         self.check_keeper()?;
         run.follow(&self.settings, network)?;
-        let (steps_before, lacked) = (run.step, network.scales().map(|scale| scale.is_none()));
+        let (steps_before, lacked) =
+            (run.step, [network.input_scaling().is_none(), network.output_scaling().is_none()]);
         let outcome = compiled!(|trainer: &mut Trainer<'_, T>,
                                  run: &mut Run<T>,
                                  network: &mut Network<T>,

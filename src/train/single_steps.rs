@@ -143,6 +143,7 @@ impl<T: Float> Trainer<'_, T> {
 
     /// Works in the run that was just opened. As with `fit`, a run is kept only if it has started
     /// and not diverged.
+    #[inline(always)]
     fn in_run<V>(
         &mut self,
         is_new: bool,
@@ -200,7 +201,7 @@ impl<T: Float> Trainer<'_, T> {
 }
 
 /// The loss, checked against the network and the examples, and the weights of their classes.
-#[inline]
+#[inline(always)]
 fn checked_objective<'a, T: Float>(
     loss: Option<&'a dyn Loss>,
     settings: &'a Settings<'_, T>,

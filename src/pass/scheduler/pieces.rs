@@ -1,9 +1,14 @@
-//! A tensor cut into pieces that threads can work on apart.
+//! Tensors cut into pieces that threads can work on apart.
 
-use core::{mem, ops::Range};
+use alloc::vec::Vec;
+use core::ops::Range;
 
+use super::plan::Plan;
+use super::threads;
 use crate::float::Float;
+use crate::kernel::buffer::Buffer;
 use crate::kernel::tensor::{Layout, Tensor};
+use crate::pass::tape::Wanted;
 
 /// Some stored columns of a tensor.
 pub(crate) struct Piece<'a, T> {
@@ -16,66 +21,54 @@ pub(crate) struct Piece<'a, T> {
     pub state: &'a mut [T],
 }
 
-/// The pieces of one tensor.
-pub(crate) struct Pieces<'a, T> {
-    /// All that is left.
-    rest: Piece<'a, T>,
-    /// The columns of a full piece.
-    step: usize,
-    slots: usize,
+/// All tensors of a network or of its gradients, of which those that are `wanted` are to be cut up.
+pub(crate) struct Pieces<'a, T, I> {
+    pub tensors: I,
+    pub wanted: Wanted<'a>,
+    /// For each tensor, with `slots` values for each of its own. Gradients have none.
+    pub state: &'a mut [Buffer<T>],
+    pub slots: usize,
 }
 
-impl<'a, T: Float> Pieces<'a, T> {
-    /// `state` has `slots` values for each of the tensor's.
+impl<'a, T: Float, I: Iterator<Item = &'a mut Tensor<T>>> Pieces<'a, T, I> {
+    pub fn new(tensors: I, wanted: Wanted<'a>) -> Self {
+        Self { tensors, wanted, state: &mut [], slots: 0 }
+    }
+
+    /// Runs `work` on each piece, with one thread for each of the `seats`.
     #[inline(always)]
-    pub fn new(
-        number: usize,
-        tensor: &'a mut Tensor<T>,
-        (state, slots): (&'a mut [T], usize),
-        step: usize,
-    ) -> Self {
-        let (layout, values) = tensor.split_mut();
-        Self {
-            rest: Piece { number, layout, columns: 0..layout.stored().1, values, state },
-            step,
-            slots,
+    pub fn for_each<Seat: Send>(
+        self,
+        plan: &Plan,
+        seats: &mut [Seat],
+        work: impl Fn(Piece<'a, T>, &mut Seat) + Sync,
+    ) {
+        if let [seat] = seats {
+            return self.cut(plan, |piece| work(piece, seat));
         }
+        let mut pieces = Vec::new();
+        self.cut(plan, |piece| pieces.push(piece));
+        threads::for_each(pieces.into_iter(), seats, work);
     }
-
-    /// Cuts what is left before `column`.
-    #[inline(always)]
-    fn cut(&mut self, column: usize) -> [Piece<'a, T>; 2] {
-        let Piece { number, layout, columns: Range { start, end }, .. } = self.rest;
-        let len = layout.span(&(start..column)).len();
-        let (values, state) = (
-            mem::take(&mut self.rest.values).split_at_mut(len),
-            mem::take(&mut self.rest.state).split_at_mut(len * self.slots),
-        );
-        [
-            Piece { number, layout, columns: start..column, values: values.0, state: state.0 },
-            Piece { number, layout, columns: column..end, values: values.1, state: state.1 },
-        ]
-    }
-}
-
-impl<'a, T: Float> Iterator for Pieces<'a, T> {
-    type Item = Piece<'a, T>;
 
     #[inline(always)]
-    fn next(&mut self) -> Option<Piece<'a, T>> {
-        let Range { start, end } =
-            Some(self.rest.columns.clone()).filter(|columns| !columns.is_empty())?;
-        let [first, rest] = self.cut(end.min(start + self.step));
-        self.rest = rest;
-        Some(first)
-    }
-}
-
-impl<'a, T: Float> DoubleEndedIterator for Pieces<'a, T> {
-    #[inline]
-    fn next_back(&mut self) -> Option<Piece<'a, T>> {
-        let [rest, last] = self.cut(self.rest.columns.clone().next_back()? / self.step * self.step);
-        self.rest = rest;
-        Some(last)
+    fn cut(self, plan: &Plan, mut take: impl FnMut(Piece<'a, T>)) {
+        let mut states = self.state.iter_mut();
+        for (number, tensor) in self.tensors.enumerate() {
+            let mut state = states.next().map_or(&mut [][..], |state| state);
+            if !self.wanted.tensor(number) {
+                continue;
+            }
+            let ((layout, mut values), mut first) = (tensor.split_mut(), 0);
+            while first < layout.stored().1 {
+                let columns = first..layout.stored().1.min(first + plan.piece_columns(layout));
+                let len = layout.span(&columns).len();
+                let (own_values, own_state);
+                ((own_values, values), (own_state, state)) =
+                    (values.split_at_mut(len), state.split_at_mut(len * self.slots));
+                first = columns.end;
+                take(Piece { number, layout, columns, values: own_values, state: own_state });
+            }
+        }
     }
 }

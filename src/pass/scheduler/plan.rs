@@ -9,7 +9,7 @@ use super::threads;
 use crate::kernel::element::{Element, padded};
 use crate::kernel::tensor::{Layout, Role};
 use crate::kernel::thresholds::{PIECE_COLUMNS, WORK_PER_THREAD, longest_block};
-use crate::network::Layouts;
+use crate::network::Architecture;
 use crate::op::Program;
 
 /// What crosses between threads in a training step. Writing a line that another core has read can
@@ -58,7 +58,7 @@ impl Plan {
 
     /// The stored columns in a piece. Small tensors are cut finer to give each thread some.
     #[inline]
-    pub fn piece_columns(&self, layout: &Layout) -> usize {
+    pub(super) fn piece_columns(&self, layout: &Layout) -> usize {
         if self.threads <= 1 || self.exchange == Exchange::PartialSums {
             return PIECE_COLUMNS;
         }
@@ -80,28 +80,37 @@ pub(crate) struct Sizes {
 }
 
 impl Sizes {
-    pub fn of<T: Element>(program: &Program, layouts: &Layouts) -> Self {
-        let mut sizes = Self::default();
-        for (number, layout) in
-            layouts.iter().enumerate().filter(|(_, layout)| layout.role == Role::Weights)
+    /// For predicting its outputs.
+    #[inline]
+    pub fn of<T: Element>(architecture: &Architecture) -> Self {
+        let (weights, lanes) = (architecture.weight_len, size_of::<T>() / 4);
+        Self {
+            weights,
+            work: weights * lanes,
+            longest_block: longest_block(weights * size_of::<T>(), architecture.widest),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn of_program<T: Element>(architecture: &Architecture, program: &Program) -> Self {
+        let mut sizes = Self { work: 0, ..Self::of::<T>(architecture) };
+        for (number, layout) in architecture
+            .layouts
+            .iter()
+            .enumerate()
+            .filter(|(_, layout)| layout.role == Role::Weights)
         {
             let readers = program.readers_of(number).count();
-            sizes.weights += layout.len();
             sizes.work += readers * layout.len() * (size_of::<T>() / 4);
             sizes.values += readers * (padded::<T>(layout.rows) + padded::<T>(layout.columns));
         }
-        let first = program.first_dense().map(|_| &layouts.places()[0].layout);
+        let first = program.first_dense().map(|_| &architecture.layouts.places()[0].layout);
         let is_wide = |first: &Layout| {
             !first.transposed
                 && first.columns >= 3 * PIECE_COLUMNS
                 && 2 * first.len() > sizes.weights
         };
-        let widest = program.nodes().iter().map(|node| node.rows).max().unwrap_or(1);
-        Self {
-            longest_block: longest_block(sizes.weights * size_of::<T>(), widest),
-            has_wide_input: first.is_some_and(is_wide),
-            ..sizes
-        }
+        Self { has_wide_input: first.is_some_and(is_wide), ..sizes }
     }
 
     #[inline]

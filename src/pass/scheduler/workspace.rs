@@ -17,8 +17,7 @@ use crate::kernel::gradient::{GradientScratch, GradientSum};
 use crate::kernel::matrix::Matrix;
 use crate::kernel::panel::{Panel, PanelMut};
 use crate::kernel::sweep::map;
-use crate::kernel::tensor::{Layout, Role};
-use crate::kernel::thresholds::PIECE_COLUMNS;
+use crate::kernel::tensor::{Layout, Role, Tensor};
 use crate::network::{Gradients, Network};
 use crate::op::{Program, Purpose, Scratch};
 use crate::pass::scores::Scores;
@@ -139,7 +138,7 @@ impl<T: Float> Workspace<T> {
     ) {
         if !self.has_run(program) {
             (self.record.program, self.sizes) =
-                (Some(program.clone()), Sizes::of::<T>(program, network.layouts()));
+                (Some(program.clone()), Sizes::of_program::<T>(network.architecture(), program));
         }
         let Record { kernel, plan, blocks, used, .. } = &mut self.record;
         *plan = match program.purpose {
@@ -216,22 +215,29 @@ impl<T: Float> Workspace<T> {
             backward(program, network, tape);
             mem::swap(&mut tape.scratch, &mut seat.backward);
             if plan.exchange == Exchange::Gradients {
-                for Piece { number, layout, columns, values, .. } in
-                    pieces(Gradients::in_slot(gradients, network), wanted, |_| PIECE_COLUMNS)
-                {
-                    let mut sum = GradientSum::new(
-                        *kernel,
-                        layout,
-                        columns,
-                        plan.block_len,
-                        values,
-                        &mut seat.sum,
-                    );
-                    gradient_terms(program, (number, layout.role), [&*tape].into_iter(), |term| {
-                        sum.add(term)
-                    });
-                    sum.finish();
-                }
+                let pieces =
+                    Pieces::new(Gradients::in_slot(gradients, network).tensors_mut(), wanted);
+                pieces.for_each(
+                    &Plan::on(1),
+                    core::slice::from_mut(seat),
+                    |Piece { number, layout, columns, values, .. }, seat| {
+                        let mut sum = GradientSum::new(
+                            *kernel,
+                            layout,
+                            columns,
+                            plan.block_len,
+                            values,
+                            &mut seat.sum,
+                        );
+                        gradient_terms(
+                            program,
+                            (number, layout.role),
+                            [&*tape].into_iter(),
+                            |term| sum.add(term),
+                        );
+                        sum.finish();
+                    },
+                );
             }
         };
         let (blocks, seats) =
@@ -294,12 +300,12 @@ impl<T: Float> Workspace<T> {
     #[inline]
     pub fn for_each_gradient<'a>(
         &mut self,
-        pieces: impl DoubleEndedIterator<Item = Piece<'a, T>> + Send,
+        pieces: Pieces<'a, T, impl Iterator<Item = &'a mut Tensor<T>>>,
         work: impl Fn(Piece<'a, T>, &[T]) + Sync,
     ) {
         let Self { record, seats, .. } = self;
-        threads::for_each(
-            pieces,
+        pieces.for_each(
+            &record.plan,
             &mut seats[..record.plan.threads],
             |piece, Seat { sum, piece: gradient, .. }| {
                 gradient.reserve(piece.values.len());
@@ -312,10 +318,10 @@ impl<T: Float> Workspace<T> {
 
     /// The second phase, for the tensors of `gradients` that are `wanted`.
     pub fn write_gradients(&mut self, gradients: &mut Gradients<T>, wanted: Wanted<'_>) {
-        let (plan, Self { record, seats, .. }) = (self.record.plan, self);
-        threads::for_each(
-            pieces(gradients, wanted, |layout| plan.piece_columns(layout)),
-            &mut seats[..plan.threads],
+        let Self { record, seats, .. } = self;
+        Pieces::new(gradients.tensors_mut(), wanted).for_each(
+            &record.plan,
+            &mut seats[..record.plan.threads],
             |piece, seat| {
                 record.gradient(
                     (piece.number, piece.layout),
@@ -329,8 +335,8 @@ impl<T: Float> Workspace<T> {
 
     /// Like [`write_gradients`](Self::write_gradients), but adds to what they hold.
     pub fn add_gradients(&mut self, gradients: &mut Gradients<T>, wanted: Wanted<'_>) {
-        let (plan, kernel) = (self.plan(), self.kernel());
-        self.for_each_gradient(pieces(gradients, wanted, |layout| plan.piece_columns(layout)), |piece, gradient| {
+        let kernel = self.kernel();
+        self.for_each_gradient(Pieces::new(gradients.tensors_mut(), wanted), |piece, gradient| {
             let ((rows, _), columns, stride) = (piece.layout.stored(), piece.columns.len(), piece.layout.stride());
             let mut totals = PanelMut::new(piece.values, rows, columns, stride);
             map!(kernel, [Panel::new(gradient, rows, columns, stride)] => totals, |[term], total| total + term);
@@ -396,18 +402,4 @@ fn load<T: Float>(request: &Request<'_, T>, samples: Range<usize>, tape: &mut Ta
     for (input, direction) in (1..).zip(request.directions) {
         tape.value_mut(input).copy_columns(direction, samples.clone());
     }
-}
-
-/// The pieces of the tensors that are `wanted`, of so many `columns` each.
-fn pieces<'a, T: Float>(
-    gradients: &'a mut Gradients<T>,
-    wanted: Wanted<'a>,
-    columns: impl Fn(&Layout) -> usize + Send,
-) -> impl DoubleEndedIterator<Item = Piece<'a, T>> + Send {
-    gradients.tensors_mut().enumerate().filter(move |(number, _)| wanted.tensor(*number)).flat_map(
-        move |(number, tensor)| {
-            let step = columns(tensor.layout());
-            Pieces::new(number, tensor, (&mut [], 0), step)
-        },
-    )
 }
