@@ -1,6 +1,6 @@
 //! Speed beyond the standard step, on one thread: `cargo bench --bench checks -- [SECTION]...`.
 //!
-//! The sections are `cliffs`, `precision`, `interfaces`, `zeros`, `custom`, `samples` and `subnormals`.
+//! The sections are `cliffs`, `precision`, `interfaces`, `loops`, `zeros`, `custom`, `samples` and `subnormals`.
 
 mod support;
 
@@ -18,6 +18,7 @@ fn main() -> Result<()> {
         ("cliffs", cliffs as fn() -> Result<()>),
         ("precision", precision),
         ("interfaces", interfaces),
+        ("loops", loops),
         ("zeros", zeros),
         ("custom", custom),
         ("samples", samples),
@@ -84,6 +85,64 @@ fn precision() -> Result<()> {
             (pairs[4], [0, 4, 8].map(|at| ratio(pairs[at])));
         println!(
             "{workload:36} f32 {single:9.3}  f64 {double:9.3}  {median:.2}x ({low:.2} to {high:.2})"
+        );
+    }
+    Ok(())
+}
+
+/// A loop of the user's own beside a step, and a gradient by the inputs beside a forward pass. Each
+/// ratio is the median of five.
+fn loops() -> Result<()> {
+    for (widths, batch) in [
+        ("4,64,64,2", 32),
+        ("8,32,32,1", 64),
+        ("24,128,128,4", 128),
+        ("17,256,256,6", 32),
+        ("17,256,256,6", 256),
+    ] {
+        let workload = Workload::of(&format!("train {widths} relu mse {batch}"));
+        let data = workload.data::<f32>();
+        let matrices = |values: &[f32], rows: usize| {
+            Vec::from_iter(
+                values
+                    .chunks(rows * batch)
+                    .map(|part| DMatrix::from_column_slice(rows, batch, part)),
+            )
+        };
+        let batches: Vec<_> = matrices(&data.inputs, workload.inputs())
+            .into_iter()
+            .zip(matrices(&data.values, workload.outputs()))
+            .collect();
+        let ratios = |_| {
+            let (mut network, mut trainer, mut errors) =
+                (workload.network()?, workload.trainer(), batches[0].1.clone());
+            let (mut pass, mut gradients, factor) =
+                (network.pass(), Gradients::zeros(&network), 2.0 / errors.len() as f32);
+            let forward = time_each(&batches, SECONDS, |(inputs, _)| {
+                network.forward_into(inputs.as_slice(), errors.as_mut_slice())
+            })?;
+            let by_inputs = time_each(&batches, SECONDS, |(inputs, targets)| {
+                pass.forward(&network, inputs)?;
+                pass.input_gradient(&network, targets).map(drop)
+            })?;
+            let own = time_each(&batches, SECONDS, |(inputs, targets)| {
+                let pairs =
+                    pass.forward(&network, inputs)?.as_slice().iter().zip(targets.as_slice());
+                errors
+                    .as_mut_slice()
+                    .iter_mut()
+                    .zip(pairs)
+                    .for_each(|(error, (output, target))| *error = factor * (output - target));
+                pass.backward(&network, &errors, &mut gradients)?;
+                trainer.apply(&mut network, &gradients)
+            })?;
+            Ok([own / workload.time::<f32>(SECONDS)?, by_inputs / forward])
+        };
+        let mut runs = (0..5).map(ratios).collect::<Result<Vec<_>>>()?;
+        let [own, by_inputs] =
+            [0, 1].map(|at| runs.select_nth_unstable_by(2, |a, b| a[at].total_cmp(&b[at])).1[at]);
+        println!(
+            "{workload:36} own loop {own:.2} steps, gradient by the inputs {by_inputs:.2} forward passes"
         );
     }
     Ok(())

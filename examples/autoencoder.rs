@@ -26,16 +26,17 @@ fn run() -> Outcome {
     // A trainer holds the optimiser's state for one network, so each gets its own.
     let trainer = || Trainer::without_loss(Adam::new(3e-3));
     let (mut encoder_trainer, mut decoder_trainer) = (trainer(), trainer());
+    let (mut pass, mut by_encoder) = (encoder.pass(), Gradients::zeros(&encoder));
     let mut order: Vec<usize> = (0..train.ncols()).collect();
     for epoch in 1..=EPOCHS {
         order.shuffle(&mut rng);
         let mut total = 0.0;
         for batch in order.chunks(BATCH) {
             let images = train.select_columns(batch);
-            let codes = encoder.forward(&images)?;
-            let (loss, by_decoder) = decoder.backward(&codes, &images, &MeanSquaredError)?;
+            let codes = pass.forward(&encoder, &images)?;
+            let (loss, by_decoder) = decoder.backward(codes, &images, &MeanSquaredError)?;
             // The decoder's inputs are the encoder's outputs: this is the chain rule.
-            let by_encoder = encoder.backward_from(&images, by_decoder.inputs())?;
+            pass.backward(&encoder, by_decoder.inputs(), &mut by_encoder)?;
             decoder_trainer.apply(&mut decoder, &by_decoder)?;
             encoder_trainer.apply(&mut encoder, &by_encoder)?;
             total += loss * batch.len() as f64;
