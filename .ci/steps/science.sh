@@ -1,4 +1,4 @@
-# Levenberg-Marquardt reaches the errors that docs/scientific-fitting.md promises.
+# Levenberg-Marquardt reaches the errors that docs/performance.md promises.
 examples=target/release/examples
 
 # at_most LIMIT COMMAND...: the command's output ends with a number that is no higher than LIMIT.

@@ -5,7 +5,7 @@ use core::{fmt, str::FromStr};
 
 use fearless_simd::Simd;
 
-use super::{Activation, Function, Shape};
+use super::{Activation, Curvature, Function};
 use crate::error::{Allowed, Error, Result};
 use crate::kernel::element::Element;
 use crate::kernel::panel::PanelMut;
@@ -81,7 +81,7 @@ impl AnyActivation {
     }
 
     pub(crate) fn is_piecewise_linear(&self) -> bool {
-        self.function().is_some_and(|function| function.shape() == Shape::PiecewiseLinear)
+        self.function().is_some_and(|function| function.shape() == Curvature::PiecewiseLinear)
     }
 
     /// Whether it has a derivative of this `order`, as far as that can be known without samples.

@@ -5,7 +5,7 @@ use core::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 use fearless_simd::Simd;
 
 use super::Activation;
-use super::define::{Derivatives, Shape, Suits, activations, apply, public_type};
+use super::define::{Curvature, Derivatives, Suits, activations, apply, public_type};
 use crate::kernel::element::Element;
 use crate::kernel::lanes::{Lanes, SATURATED, Single};
 use crate::kernel::panel::PanelMut;
@@ -109,7 +109,7 @@ activations! {
         gated(z, sigmoid(z))
     }
 
-    /// `z * clip(z + 3, 0, 6) / 6`, within 2 ULP.
+    /// `z * clip(z + 3, 0, 6) / 6`, within 4 ULP.
     HardSwish: hard_swish(z) [He, Curved] {
         let [gate, slope, ..] = hard_clip(z + 3.0, 0.0, 6.0);
         gated(z, straight(gate / 6.0, slope / 6.0))

@@ -17,7 +17,7 @@ pub enum Suits {
 
 /// Whether an activation has a second derivative other than zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum Curvature {
     PiecewiseLinear,
     Curved,
 }
@@ -129,9 +129,9 @@ macro_rules! activations {
                 }
             }
 
-            pub(crate) fn shape(self) -> Shape {
+            pub(crate) fn shape(self) -> Curvature {
                 match self {
-                    $(Self::$kind { .. } => Shape::$shape,)*
+                    $(Self::$kind { .. } => Curvature::$shape,)*
                 }
             }
 

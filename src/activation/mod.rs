@@ -17,7 +17,7 @@ pub(crate) use built_in::Function;
 #[cfg(feature = "alloc")]
 pub(crate) use {
     any::Kind,
-    define::{Shape, Suits},
+    define::{Curvature, Suits},
 };
 
 macro_rules! export {

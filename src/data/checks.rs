@@ -1,7 +1,7 @@
 //! Checks of the sizes and values that callers pass.
 
 use crate::error::{Error, Result, check_size};
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::kernel::view::View;
 
 /// How far a sample's probabilities may be from adding up to 1. Rounded ones still pass.
@@ -58,11 +58,20 @@ pub(crate) fn check_values<T: Float>(
     may_be_missing: bool,
 ) -> Result<bool> {
     check_view(view)?;
-    let kernel = T::kernel();
-    if view.as_slice().is_some_and(|values| kernel.all_finite(values)) {
+    if view.as_slice().is_some_and(|values| T::kernel().all_finite(values)) {
         return Ok(false);
     }
-    let mut has_missing = false;
+    compiled!(|what: &'static str, view: View<'_, T>, may_be_missing: bool| -> Result<bool> {
+        check_each_value(what, view, may_be_missing)
+    })(what, view, may_be_missing)
+}
+
+fn check_each_value<T: Float>(
+    what: &'static str,
+    view: View<'_, T>,
+    may_be_missing: bool,
+) -> Result<bool> {
+    let (kernel, mut has_missing) = (T::kernel(), false);
     for sample in 0..view.columns() {
         if view.contiguous_column(sample).is_some_and(|values| kernel.all_finite(values)) {
             continue;

@@ -4,7 +4,7 @@ use alloc::{vec, vec::Vec};
 
 use nalgebra::DMatrix;
 
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::kernel::view::View;
 
 /// The rows that a strided copy takes at a time. Their cache lines then last for the next columns.
@@ -35,9 +35,11 @@ fn copy_strided<S: Float, T: Float>(from: View<'_, S>, to: &mut [T], stride: usi
 }
 
 pub(crate) fn to_matrix<T: Float>(view: View<'_, T>) -> DMatrix<T> {
-    let mut values = vec![T::ZERO; view.rows() * view.columns()];
-    copy_columns(view, &mut values, view.rows());
-    DMatrix::from_vec(view.rows(), view.columns(), values)
+    compiled!(|view: View<'_, T>| -> DMatrix<T> {
+        let mut values = vec![0.0; view.rows() * view.columns()];
+        copy_columns(view, &mut values, view.rows());
+        DMatrix::from_vec(view.rows(), view.columns(), values)
+    })(view)
 }
 
 /// Gives `matrix` another shape in the storage that it has. Its values are then unspecified.

@@ -34,12 +34,12 @@ pub(crate) use targets::Given;
 pub use targets::{Label, Targets, WithMissing};
 
 use crate::error::{Conflict, Error, Result, check_index, check_size};
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::kernel::transfer::Pick;
 use crate::kernel::view::View;
 
 #[derive(Clone, Debug)]
-enum Stored<'a, T> {
+enum StoredTargets<'a, T> {
     Values(Columns<'a, T>),
     Labels(List<'a, usize>),
 }
@@ -67,7 +67,7 @@ pub(crate) enum TargetView<'a, T> {
 #[derive(Clone, Debug)]
 pub struct Dataset<'a, T: Float = f32> {
     inputs: Columns<'a, T>,
-    targets: Stored<'a, T>,
+    targets: StoredTargets<'a, T>,
     has_missing: bool,
     /// One for each stored sample.
     weights: Option<List<'a, T>>,
@@ -165,25 +165,25 @@ impl<'a, T: Float> Dataset<'a, T> {
         }
         check_size("samples", samples as u64, u32::MAX.into())?;
         let targets = match targets {
-            Given::Matrix(view) => Stored::Values(Columns::contiguous(view)?),
-            Given::Samples(columns) => Stored::Values(columns),
+            Given::Matrix(view) => StoredTargets::Values(Columns::contiguous(view)?),
+            Given::Samples(columns) => StoredTargets::Values(columns),
             Given::Flat(values) => {
                 let width = divide("targets", values.len(), samples)?;
-                Stored::Values(Columns::Borrowed(View::of_slice(values, width, samples)))
+                StoredTargets::Values(Columns::Borrowed(View::of_slice(values, width, samples)))
             }
-            Given::Labels(labels) => Stored::Labels(labels),
+            Given::Labels(labels) => StoredTargets::Labels(labels),
         };
         let found = match &targets {
-            Stored::Values(values) => values.view().columns(),
-            Stored::Labels(labels) => labels.len(),
+            StoredTargets::Values(values) => values.view().columns(),
+            StoredTargets::Labels(labels) => labels.len(),
         };
         if found != samples {
             return Err(Error::SampleCount { what: "targets", expected: samples, found });
         }
         check_values("input", inputs.view(), false)?;
         let has_missing = match &targets {
-            Stored::Values(values) => check_values("target", values.view(), may_be_missing)?,
-            Stored::Labels(_) => false,
+            StoredTargets::Values(values) => check_values("target", values.view(), may_be_missing)?,
+            StoredTargets::Labels(_) => false,
         };
         Ok(Self { inputs, targets, has_missing, weights: None, selection: None })
     }
@@ -254,7 +254,7 @@ impl<'a, T: Float> Dataset<'a, T> {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn to_inputs(&self) -> DMatrix<T> {
-        self.copy_of(self.inputs())
+        compiled!(|data: &Dataset<'_, T>| -> DMatrix<T> { data.copy_of(data.inputs()) })(self)
     }
 
     /// A copy of the targets, with a sample in each column, unless they are labels.
@@ -313,10 +313,10 @@ impl<'a, T: Float> Dataset<'a, T> {
         let shared = |view| Columns::Shared(Arc::new(self.copy_of(view)));
         let weights = || self.indices().map(|sample| U::of(self.weight(sample))).collect();
         let targets = match self.targets() {
-            TargetView::Values(view) => Stored::Values(shared(view)),
-            TargetView::Labels(labels) => {
-                Stored::Labels(List::Shared(self.indices().map(|sample| labels[sample]).collect()))
-            }
+            TargetView::Values(view) => StoredTargets::Values(shared(view)),
+            TargetView::Labels(labels) => StoredTargets::Labels(List::Shared(
+                self.indices().map(|sample| labels[sample]).collect(),
+            )),
         };
         Dataset {
             inputs: shared(self.inputs()),
@@ -366,8 +366,8 @@ impl<'a, T: Float> Dataset<'a, T> {
     #[inline]
     pub(crate) fn targets(&self) -> TargetView<'_, T> {
         match &self.targets {
-            Stored::Values(values) => TargetView::Values(values.view()),
-            Stored::Labels(labels) => TargetView::Labels(labels),
+            StoredTargets::Values(values) => TargetView::Values(values.view()),
+            StoredTargets::Labels(labels) => TargetView::Labels(labels),
         }
     }
 

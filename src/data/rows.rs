@@ -42,17 +42,17 @@ impl<T: Float, R: Dim, C: Dim, S: RawStorage<T, R, C>> Rows<T> for Matrix<T, R, 
 }
 
 /// One row of a nested table.
-trait Row<T>: Sized {
+trait NestedRow<T>: Sized {
     fn to_columns(rows: &[Self]) -> Result<Columns<'_, T>>;
 }
 
-impl<T: Float, const WIDTH: usize> Row<T> for [T; WIDTH] {
+impl<T: Float, const WIDTH: usize> NestedRow<T> for [T; WIDTH] {
     fn to_columns(rows: &[Self]) -> Result<Columns<'_, T>> {
         Ok(Columns::Borrowed(View::of_slice(rows.as_flattened(), WIDTH, rows.len())))
     }
 }
 
-impl<T: Float> Row<T> for Vec<T> {
+impl<T: Float> NestedRow<T> for Vec<T> {
     fn to_columns(rows: &[Self]) -> Result<Columns<'_, T>> {
         let expected = rows.first().map_or(0, Vec::len);
         match rows.iter().position(|row| row.len() != expected) {
@@ -81,7 +81,7 @@ macro_rules! nested_rows {
             type Output = Vec<Vec<T>>;
 
             fn to_columns(&self) -> Result<Columns<'_, T>> {
-                Row::to_columns(&self[..])
+                NestedRow::to_columns(&self[..])
             }
 
             fn output_from(values: Vec<T>, width: usize) -> Vec<Vec<T>> {

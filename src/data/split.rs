@@ -7,7 +7,7 @@ use rand::{SeedableRng, rngs::Xoshiro256PlusPlus, seq::SliceRandom};
 
 use super::{Dataset, TargetView};
 use crate::error::{Allowed, Error, Result};
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::kernel::view::View;
 
 /// Which samples a split must share out evenly.
@@ -141,6 +141,21 @@ impl<'a, T: Float> Dataset<'a, T> {
 
     /// The stored samples in random order, grouped by stratum.
     fn shuffled(&self, seed: u64, strata: &Strata<impl Fn(usize) -> bool>) -> Vec<(Stratum, u32)> {
+        compiled!(|data: &Dataset<'_, T>,
+                   seed: u64,
+                   strata: Strata<&dyn Fn(usize) -> bool>|
+         -> Vec<(Stratum, u32)> { data.shuffle_strata(seed, strata) })(
+            self,
+            seed,
+            Strata { by_class: strata.by_class, counts: &strata.counts },
+        )
+    }
+
+    fn shuffle_strata(
+        &self,
+        seed: u64,
+        strata: Strata<&dyn Fn(usize) -> bool>,
+    ) -> Vec<(Stratum, u32)> {
         let (mut order, rarest_known) = (Vec::new(), self.rarest_known());
         self.shuffle_into(&mut order, seed);
         let stratum = |sample| match (strata.counts)(sample) {
@@ -180,7 +195,12 @@ impl<'a, T: Float> Dataset<'a, T> {
     }
 
     fn select_sorted(&self, mut samples: Vec<u32>) -> Self {
-        samples.sort_unstable();
+        sort(&mut samples);
         self.select(samples)
     }
+}
+
+/// Not generic, so that a debug build of the caller finds it optimised.
+fn sort(samples: &mut [u32]) {
+    samples.sort_unstable();
 }

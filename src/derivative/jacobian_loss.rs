@@ -76,7 +76,7 @@ impl<T: Float> JacobianLoss<T> {
             let mut compare =
                 |line: usize, tape: &Tape<T>, found: &Matrix<T>, errors: &mut Matrix<T>| {
                     for column in 0..if line < lines { found.columns() } else { 0 } {
-                        let at = tape.origin.position + column;
+                        let at = tape.placement.position + column;
                         let (sample, errors) = (part.pick.get(at), errors.column_mut(at));
                         let weight = objective.weight(part.data, sample);
                         for (other, &found) in

@@ -11,7 +11,7 @@ use crate::kernel::matrix::Matrix;
 use crate::kernel::view::View;
 use crate::network::{End, Network};
 use crate::op::Purpose;
-use crate::pass::tape::{Origin, Tape, Wanted};
+use crate::pass::tape::{Placement, Tape, Wanted};
 use crate::pass::{backward, forward};
 
 /// The most rows or columns of a result that are computed together. It bounds the scratch.
@@ -210,7 +210,7 @@ impl<T: Float> AtPoint<T> {
             network.program(end, if seeds.is_some() { BACK } else { Purpose::Prediction });
         tape.start(
             program,
-            Origin { batch_len: seeds.as_ref().map_or(1, Vectors::len), ..Origin::default() },
+            Placement { batch_len: seeds.as_ref().map_or(1, Vectors::len), ..Placement::default() },
         );
         Picked::all(View::of_slice(input, input.len(), 1)).load(tape.kernel, tape.value_mut(0));
         directions.inspect(|directions| directions.write(input.len(), tape.value_mut(1)));

@@ -6,11 +6,11 @@ use core::fmt;
 use nalgebra::{DMatrixView, Dyn};
 
 use super::number::rounded;
-use super::state::State;
+use super::state::NeuronState;
 use crate::data::Batch;
 use crate::data::{Dataset, to_matrix};
 use crate::error::Result;
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::kernel::view::View;
 use crate::loss::Loss;
 use crate::metrics::root_mean_square;
@@ -97,6 +97,17 @@ pub fn diagnose<T: Float>(
     data: &Dataset<'_, T>,
     loss: &dyn Loss,
 ) -> Result<Diagnostics> {
+    compiled!(|network: &Network<T>,
+               data: &Dataset<'_, T>,
+               loss: &dyn Loss|
+     -> Result<Diagnostics> { measure(network, data, loss) })(network, data, loss)
+}
+
+fn measure<T: Float>(
+    network: &Network<T>,
+    data: &Dataset<'_, T>,
+    loss: &dyn Loss,
+) -> Result<Diagnostics> {
     let objective = &Objective::new(loss, network)?;
     objective.check(network, data)?;
     let (divisor, mut total) = (objective.divisor_of(data)?, Gradients::zeros(network));
@@ -148,9 +159,9 @@ impl Tally {
             [slopes, &values.activations].map(|all| &all.as_slice()[column * all.nrows()..]);
         let mut saturated = 0;
         for ((off, &slope), &activation) in self.off.iter_mut().zip(slopes).zip(activations) {
-            let state = State::new(slope, activation);
-            *off += u64::from(state == State::Off);
-            saturated += u64::from(state == State::Saturated);
+            let state = NeuronState::new(slope, activation);
+            *off += u64::from(state == NeuronState::Off);
+            saturated += u64::from(state == NeuronState::Saturated);
         }
         self.saturated += saturated;
     }

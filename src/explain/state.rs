@@ -8,13 +8,13 @@ const FLAT: f64 = 0.01;
 
 /// One neuron on one sample.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum State {
+pub(super) enum NeuronState {
     Active,
     Off,
     Saturated,
 }
 
-impl State {
+impl NeuronState {
     pub fn of<T: Float>(values: &LayerTrace<T>, at: (usize, usize)) -> Self {
         let slope = values.slopes.as_ref().and_then(|slopes| slopes.get(at));
         let both = slope.zip(values.activations.get(at));

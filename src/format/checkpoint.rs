@@ -13,14 +13,14 @@ use super::source::Source;
 use super::stored::{Resolver, Stored};
 use crate::data::Samples;
 use crate::error::{Result, check_finite};
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::kernel::tensor::Tensor;
 use crate::kernel::update::state_index;
 use crate::kernel::view::View;
 use crate::network::{Network, check_finite_matrix};
 use crate::optim::{MAX_SLOTS, Plateau};
 use crate::solver::Memory;
-use crate::train::{Batching, Best, Checkpoint, Epoch, MeanWeight, OpenEpoch, Recipe, Run};
+use crate::train::{Batching, Best, Checkpoint, Epoch, MeanWeight, OpenEpoch, Run, TrainerSetup};
 
 const KIND: &str = "checkpoint";
 
@@ -32,7 +32,7 @@ const MAX_COUNT: u64 = 1 << 53;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Description {
+struct StoredRun {
     network: NetworkDescription,
     loss: String,
     optimizer: String,
@@ -97,68 +97,78 @@ fn set_state<T: Float>(run: &mut Run<T>, slots: usize, mut flat: &[T]) {
 }
 
 impl<T: Float> Stored for Checkpoint<T> {
-    fn write(&self, mut writer: Writer) -> Result<Vec<u8>> {
-        let Self { network, recipe, run } = self;
-        let Recipe { loss, optimizer, slots, schedule } = recipe.clone();
-        let row = |epoch: &Epoch| {
-            [
-                epoch.number as f64,
-                epoch.limit as f64,
-                epoch.loss,
-                epoch.validation_loss.unwrap_or(f64::NAN),
-                epoch.rate,
-            ]
-        };
-        let history: Vec<_> = self.history().iter().flat_map(row).collect();
-        writer.tensor(
-            "history".into(),
-            &[self.history().len(), HISTORY_COLUMNS],
-            history.as_view(),
-        );
-        let Memory { damping, pairs } = &run.memory;
-        let curvature = pairs.front().map(|[step, _]| (pairs.len(), step.len()));
-        if let Some((count, len)) = curvature {
-            let vectors: Vec<_> = pairs.iter().flatten().map(DVector::as_slice).collect();
-            writer.tensor("curvature".into(), &[count, 2, len], vectors.concat().as_view());
-        }
-        let shape = [slots, network.parameter_count()];
-        writer.tensor("optimizer".into(), &shape, flat_state(run, slots).as_view());
-        if let Some(best) = &run.best {
-            network::write(&best.network, "best.", &mut writer);
-        }
-        let description = Description {
-            network: network::write(network, "", &mut writer),
-            loss,
-            optimizer,
-            slots,
-            schedule,
-            seed: run.seed,
-            step: run.step,
-            epoch: run.epoch,
-            rate: run.rate,
-            batching: run.batching.map(|batching| (batching.samples, batching.batch_size)),
-            open_batches: run.open_epoch.batches,
-            open_loss: run.open_epoch.weighted_loss,
-            plateau_best: run.plateau.best,
-            plateau_stalled: run.plateau.stalled,
-            plateau_factor: run.plateau.factor,
-            history: self.history().len(),
-            best: run.best.as_ref().map(|best| (best.number, best.loss)),
-            damping: (*damping > 0.0).then_some(*damping),
-            curvature,
-            mean_weights: run.mean_weights.map(|weight| (weight.mean, weight.samples)),
-        };
-        writer.require_version(2);
-        writer.finish(KIND, &description)
+    fn write(&self, writer: Writer) -> Result<Vec<u8>> {
+        compiled!(|checkpoint: &Checkpoint<T>, writer: Writer| -> Result<Vec<u8>> {
+            write(checkpoint, writer)
+        })(self, writer)
     }
 
     fn read(source: &Source<'_>, resolver: Resolver<'_>) -> Result<Self> {
-        container::open(source, KIND, |description, tensors| read(description, tensors, resolver))
+        compiled!(|source: &Source<'_>, resolver: Resolver<'_>| -> Result<Checkpoint<T>> {
+            container::open(source, KIND, |description, tensors| {
+                read(description, tensors, resolver)
+            })
+        })(source, resolver)
     }
 }
 
+fn write<T: Float>(checkpoint: &Checkpoint<T>, mut writer: Writer) -> Result<Vec<u8>> {
+    let Checkpoint { network, recipe, run } = checkpoint;
+    let TrainerSetup { loss, optimizer, slots, schedule } = recipe.clone();
+    let row = |epoch: &Epoch| {
+        [
+            epoch.number as f64,
+            epoch.limit as f64,
+            epoch.loss,
+            epoch.validation_loss.unwrap_or(f64::NAN),
+            epoch.rate,
+        ]
+    };
+    let history: Vec<_> = checkpoint.history().iter().flat_map(row).collect();
+    writer.tensor(
+        "history".into(),
+        &[checkpoint.history().len(), HISTORY_COLUMNS],
+        history.as_view(),
+    );
+    let Memory { damping, pairs } = &run.memory;
+    let curvature = pairs.front().map(|[step, _]| (pairs.len(), step.len()));
+    if let Some((count, len)) = curvature {
+        let vectors: Vec<_> = pairs.iter().flatten().map(DVector::as_slice).collect();
+        writer.tensor("curvature".into(), &[count, 2, len], vectors.concat().as_view());
+    }
+    let shape = [slots, network.parameter_count()];
+    writer.tensor("optimizer".into(), &shape, flat_state(run, slots).as_view());
+    if let Some(best) = &run.best {
+        network::write(&best.network, "best.", &mut writer);
+    }
+    let description = StoredRun {
+        network: network::write(network, "", &mut writer),
+        loss,
+        optimizer,
+        slots,
+        schedule,
+        seed: run.seed,
+        step: run.step,
+        epoch: run.epoch,
+        rate: run.rate,
+        batching: run.batching.map(|batching| (batching.samples, batching.batch_size)),
+        open_batches: run.open_epoch.batches,
+        open_loss: run.open_epoch.weighted_loss,
+        plateau_best: run.plateau.best,
+        plateau_stalled: run.plateau.stalled,
+        plateau_factor: run.plateau.factor,
+        history: checkpoint.history().len(),
+        best: run.best.as_ref().map(|best| (best.number, best.loss)),
+        damping: (*damping > 0.0).then_some(*damping),
+        curvature,
+        mean_weights: run.mean_weights.map(|weight| (weight.mean, weight.samples)),
+    };
+    writer.require_version(2);
+    writer.finish(KIND, &description)
+}
+
 fn read<T: Float>(
-    stored: Description,
+    stored: StoredRun,
     tensors: &mut Tensors<'_>,
     resolver: Resolver<'_>,
 ) -> Result<Checkpoint<T>> {
@@ -178,7 +188,7 @@ fn read<T: Float>(
     let by_slot = View::of_slice(&state, network.parameter_count(), stored.slots);
     check_finite_matrix("the optimiser's state", by_slot)?;
 
-    let recipe = Recipe {
+    let recipe = TrainerSetup {
         loss: stored.loss,
         optimizer: stored.optimizer,
         slots: stored.slots,

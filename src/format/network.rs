@@ -12,7 +12,7 @@ use crate::activation::{
     Activation, AnyActivation, Function, Kind, built_in::with_built_ins, fingerprint,
 };
 use crate::error::{FileError, Result};
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::kernel::view::View;
 use crate::network::{Layer, Network, Scaling};
 
@@ -214,14 +214,19 @@ const KIND: &str = "network";
 
 impl<T: Float> Stored for Network<T> {
     fn write(&self, mut writer: Writer) -> Result<Vec<u8>> {
-        let description = write(self, "", &mut writer);
+        let description =
+            compiled!(|network: &Network<T>, writer: &mut Writer| -> NetworkDescription {
+                write(network, "", writer)
+            })(self, &mut writer);
         writer.finish(KIND, &description)
     }
 
     fn read(source: &Source<'_>, resolver: Resolver<'_>) -> Result<Self> {
-        container::open(source, KIND, |description, tensors| {
-            read(&description, "", tensors, resolver)
-        })
+        compiled!(|source: &Source<'_>, resolver: Resolver<'_>| -> Result<Network<T>> {
+            container::open(source, KIND, |description, tensors| {
+                read(&description, "", tensors, resolver)
+            })
+        })(source, resolver)
     }
 }
 

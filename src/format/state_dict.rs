@@ -8,7 +8,7 @@ use super::safetensors::Tensors;
 use super::source::Source;
 use crate::activation::AnyActivation;
 use crate::error::{FileError, FileFormat, Result};
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::network::Network;
 
 /// Loads the `Linear` layers of a PyTorch `state_dict` in `f64`, `f32`, `f16` or `bf16`.
@@ -85,6 +85,12 @@ impl StateDict {
     }
 
     fn read<T: Float>(&self, source: &Source<'_>) -> Result<Network<T>> {
+        compiled!(|options: &StateDict, source: &Source<'_>| -> Result<Network<T>> {
+            options.import(source)
+        })(self, source)
+    }
+
+    fn import<T: Float>(&self, source: &Source<'_>) -> Result<Network<T>> {
         let mut tensors = Tensors::parse(source)?;
         let names = match &self.layers {
             Some(names) => names.clone(),

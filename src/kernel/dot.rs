@@ -14,7 +14,7 @@ use super::vector::{
 
 /// The operands, checked once.
 #[derive(Clone, Copy)]
-struct Job<'a, T> {
+struct Operands<'a, T> {
     a: Panel<'a, T>,
     b: Panel<'a, T>,
     bias: Option<&'a [T]>,
@@ -36,7 +36,7 @@ pub fn dot<S: Simd, T: Element>(
             && a.rows() > 0
             && (a.columns(), b.columns()) == (c.rows(), c.columns())
     );
-    let job = &Job { a, b, bias, c: c.as_mut_ptr(), c_step: c.stride() };
+    let job = &Operands { a, b, bias, c: c.as_mut_ptr(), c_step: c.stride() };
     let mut row = 0;
     while row < a.columns() {
         // SAFETY: `row` is within the job, and groups only shrink, so it is a multiple of each size.
@@ -63,7 +63,7 @@ pub fn dot<S: Simd, T: Element>(
 #[inline(always)]
 unsafe fn group<S: Simd, T: Element, const R: usize, const C: usize>(
     simd: S,
-    job: &Job<'_, T>,
+    job: &Operands<'_, T>,
     row: usize,
 ) -> usize {
     outlined(
@@ -125,7 +125,7 @@ unsafe fn group<S: Simd, T: Element, const R: usize, const C: usize>(
 #[inline(always)]
 unsafe fn products<S: Simd, T: Element, const R: usize, const C: usize>(
     simd: S,
-    job: &Job<'_, T>,
+    job: &Operands<'_, T>,
     a: [usize; R],
     first: usize,
     b: [usize; C],

@@ -54,13 +54,16 @@ impl<T: Element> TransposedProduct<'_, T> {
     ) {
         let (stored, b, start) = (self.weights.panel(), self.deltas, Start::Zero);
         let (outputs, inputs) = (self.weights.layout().rows, self.weights.layout().columns);
-        if let Some(a) = self.weights.transpose() {
-            return kernel.multiply(&Product { a, b, transpose_b: false, start, finish }, result);
-        }
-        if prefers_dots::<T>(outputs, inputs, self.batch_len, self.has_zeros) {
+        // A kept transpose must not change the method, and with it the bits.
+        if !self.weights.layout().transposed
+            && prefers_dots::<T>(outputs, inputs, self.batch_len, self.has_zeros)
+        {
             result.clear_padding();
             kernel.dot(stored, b, None, result.reborrow());
             return kernel.finish(result, finish);
+        }
+        if let Some(a) = self.weights.transpose() {
+            return kernel.multiply(&Product { a, b, transpose_b: false, start, finish }, result);
         }
         // Each thread transposes for itself: a shared copy would cost more to pass between caches.
         for rows in bands::<T>(inputs, outputs) {

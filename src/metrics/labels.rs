@@ -7,7 +7,8 @@ use nalgebra::DVectorView;
 use super::outputs::{Outputs, check_probabilities, checked, checked_labels};
 use crate::data::{Label, class_of};
 use crate::error::Result;
-use crate::float::Float;
+use crate::float::{Float, compiled};
+use crate::kernel::view::View;
 
 /// The class that one sample's outputs predict: that of the largest, or the first of several equals.
 ///
@@ -32,8 +33,12 @@ pub fn label<T: Float>(outputs: &[T]) -> Result<usize> {
 /// # Errors
 /// As for [`label`].
 pub fn labels<T: Float>(outputs: &(impl Outputs<T> + ?Sized)) -> Result<Vec<usize>> {
-    let outputs = checked(outputs)?;
-    let outputs = outputs.view();
+    compiled!(|outputs: View<'_, T>| -> Result<Vec<usize>> { labels_of(outputs) })(
+        checked(outputs)?.view(),
+    )
+}
+
+fn labels_of<T: Float>(outputs: View<'_, T>) -> Result<Vec<usize>> {
     let label = |sample| {
         if outputs.rows() == 1 {
             check_probabilities(

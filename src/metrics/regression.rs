@@ -7,7 +7,7 @@ use nalgebra::ComplexField;
 use super::outputs::{Outputs, checked};
 use crate::data::{Given, Targets, check_values};
 use crate::error::{Conflict, Error, Result, check_length, check_shape};
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::kernel::view::View;
 
 /// The root of the mean squared error. With several outputs, the mean of each one's.
@@ -93,11 +93,13 @@ struct Pair {
     target: f64,
 }
 
+type Score = fn(&[Pair]) -> Result<f64>;
+
 /// Scores each output on its known targets, and averages the scores.
 fn mean_over_outputs<T: Float>(
     outputs: View<'_, T>,
     targets: &(impl Targets<T> + ?Sized),
-    score: fn(&[Pair]) -> Result<f64>,
+    score: Score,
 ) -> Result<f64> {
     let (rows, samples) = (outputs.rows(), outputs.columns());
     let given = targets.as_targets()?;
@@ -112,6 +114,25 @@ fn mean_over_outputs<T: Float>(
     };
     check_shape("the target matrix", (rows, samples), (values.rows(), values.columns()))?;
     let has_missing = check_values("target", values, targets.may_be_missing())?;
+    compiled!(|outputs: View<'_, T>,
+               values: View<'_, T>,
+               has_missing: bool,
+               score: Score|
+     -> Result<f64> { mean_score(outputs, values, has_missing, score) })(
+        outputs,
+        values,
+        has_missing,
+        score,
+    )
+}
+
+fn mean_score<T: Float>(
+    outputs: View<'_, T>,
+    values: View<'_, T>,
+    has_missing: bool,
+    score: Score,
+) -> Result<f64> {
+    let (rows, samples) = (outputs.rows(), outputs.columns());
     let mut known = Vec::with_capacity(samples);
     let scores = (0..rows).map(|row| {
         known.clear();

@@ -103,11 +103,11 @@ impl Architecture {
         } else {
             0
         };
-        self.programs[end as usize][slot].get_or_init(|| self.compile(end, purpose))
+        self.programs[end as usize][slot].get_or_init(|| Box::new(self.compile(end, purpose)))
     }
 
     #[cold]
-    fn compile(&self, end: End, purpose: Purpose) -> Box<Arc<Program>> {
+    fn compile(&self, end: End, purpose: Purpose) -> Arc<Program> {
         let mut graph = self.graph.clone();
         let outputs: &[_] = match end {
             End::Logits => &[self.logits],
@@ -118,7 +118,7 @@ impl Architecture {
                 &[self.output, graph.tangent(self.output, 0, direction)]
             }
         };
-        Box::new(Arc::new(Program::new(&graph, outputs, purpose)))
+        Arc::new(Program::new(&graph, outputs, purpose))
     }
 }
 

@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 use core::marker::PhantomData;
 
 use nalgebra::DVector;
-use rand::Rng;
+use rand::{Rng, RngExt, SeedableRng, rngs::StdRng};
 
 use super::init::Position;
 use super::{Init, Layer, Network};
@@ -98,13 +98,14 @@ impl<T: Float> NetworkBuilder<T> {
     /// # Errors
     /// A width is zero, there are more than 2²⁸ weights, an option is out of range, or
     /// [`Network::new`] refuses the layers.
-    pub fn build(&self, mut rng: &mut (impl Rng + ?Sized)) -> Result<Network<T>> {
-        compiled!(|builder: &NetworkBuilder<T>, rng: &mut dyn Rng| -> Result<Network<T>> {
-            builder.draw(rng)
-        })(self, &mut rng)
+    pub fn build(&self, rng: &mut (impl Rng + ?Sized)) -> Result<Network<T>> {
+        // The caller's generator only gives a seed, since a debug build compiles it unoptimised.
+        compiled!(|builder: &NetworkBuilder<T>, seed: [u8; 32]| -> Result<Network<T>> {
+            builder.draw(&mut StdRng::from_seed(seed))
+        })(self, rng.random())
     }
 
-    fn draw(&self, rng: &mut dyn Rng) -> Result<Network<T>> {
+    fn draw(&self, rng: &mut StdRng) -> Result<Network<T>> {
         let fan_ins =
             || core::iter::once(self.inputs).chain(self.layers.iter().map(|layer| layer.0));
         let sizes = fan_ins()

@@ -1,7 +1,7 @@
 //! Random starting weights.
 
 use nalgebra::{ComplexField, DMatrix};
-use rand::{Rng, RngExt};
+use rand::{RngExt, rngs::StdRng};
 use rand_distr::StandardNormal;
 
 use crate::activation::{AnyActivation, Function, Suits};
@@ -67,7 +67,7 @@ impl Init {
         self,
         (outputs, inputs): (usize, usize),
         Position { activation, before, .. }: Position<'_>,
-        mut rng: &mut dyn Rng,
+        rng: &mut StdRng,
     ) -> Result<DMatrix<f64>> {
         let fan_in = inputs as f64;
         Ok(match self {
@@ -85,7 +85,7 @@ impl Init {
                     _ if before.is_none() => siren.max(1.0 / fan_in),
                     _ => siren,
                 };
-                DMatrix::from_fn(outputs, inputs, |_, _| (&mut rng).random_range(-1.0..1.0) * bound)
+                DMatrix::from_fn(outputs, inputs, |_, _| rng.random_range(-1.0..1.0) * bound)
             }
             Self::Orthogonal { gain } => {
                 Allowed::Finite.check("the orthogonal gain", gain)?;
@@ -97,6 +97,6 @@ impl Init {
     }
 }
 
-fn normal(rows: usize, columns: usize, mut rng: &mut dyn Rng) -> DMatrix<f64> {
-    DMatrix::from_fn(rows, columns, |_, _| (&mut rng).sample(StandardNormal))
+fn normal(rows: usize, columns: usize, rng: &mut StdRng) -> DMatrix<f64> {
+    DMatrix::from_fn(rows, columns, |_, _| rng.sample(StandardNormal))
 }

@@ -10,7 +10,7 @@ use super::flat::check_finite_matrix;
 use crate::activation::AnyActivation;
 use crate::data::{check_view, checked_len};
 use crate::error::{Allowed, Error, Result, check_length, check_shape};
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::kernel::chain::Link;
 use crate::kernel::panel::PanelMut;
 use crate::kernel::tensor::{Layout, Role, Tensor};
@@ -160,7 +160,10 @@ impl<T: Float> Layer<T> {
     ) -> Result<()> {
         check_shape("the weight matrix", (self.outputs(), self.inputs()), weights.shape())?;
         check_finite_matrix("the weights", View::of_matrix(&weights))?;
-        self.tensors[0].set(View::of_matrix(&weights));
+        compiled!(|own: &mut Tensor<T>, new: View<'_, T>| -> () { own.set(new) })(
+            &mut self.tensors[0],
+            View::of_matrix(&weights),
+        );
         Ok(())
     }
 

@@ -48,7 +48,7 @@ impl Operation for Activate {
     }
 
     /// `ẏ = f'(x) ⊙ ẋ`
-    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> Value {
+    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> MaybeZero {
         if self.order == 0 && self.activation.is_identity() {
             return at.dx[0];
         }

@@ -14,12 +14,12 @@ impl Operation for Add {
 
     /// `δx₀ += a δy` and `δx₁ += b δy`
     fn backward<T: Float>(&self, at: Backward<'_, T>, to: Destination<'_, T>) {
-        let factor = self.0[at.input];
+        let factor = self.0[at.side];
         to.add(|dx| map!(at.kernel, [at.delta] => dx, |[delta]| delta * factor));
     }
 
     /// `ẏ = a ẋ₀ + b ẋ₁`
-    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> Value {
+    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> MaybeZero {
         graph.add([(self.0[0], at.dx[0]), (self.0[1], at.dx[1])])
     }
 }

@@ -8,18 +8,19 @@ pub(crate) struct Dense;
 impl Operation for Dense {
     /// `y = W x + b`
     #[inline(always)]
-    fn forward<T: Float>(&self, Forward { kernel, parameters, x: [x, _], y, .. }: Forward<'_, T>) {
-        let (weights, bias) = (&parameters[0], parameters.get(1));
-        kernel.affine(weights, x, bias, y);
+    fn forward<T: Float>(&self, at: Forward<'_, T>) {
+        let (weights, bias) = (&at.parameters[0], at.parameters.get(1));
+        at.kernel.affine(weights, at.x[0], bias, at.y);
     }
 
     /// `δx += Wᵀ δy`
     #[inline(always)]
-    fn backward<T: Float>(&self, at: Backward<'_, T>, to: Destination<'_, T>) {
-        to.add_transposed_product(&at.parameters[0], at.delta);
+    fn backward<T: Float>(&self, at: Backward<'_, T>, dx: Destination<'_, T>) {
+        dx.add_transposed_product(&at.parameters[0], at.delta);
     }
 
-    /// `dW = Σ δy xᵀ` and `db = Σ δy`, over the samples
+    /// `dW = Σ δy xᵀ` and `db = Σ δy`, over the samples. A [`Term`] names such a sum, and
+    /// `kernel/gradient.rs` computes it.
     #[inline(always)]
     fn gradient<'a, T: Float>(
         &self,
@@ -27,11 +28,14 @@ impl Operation for Dense {
         x: &'a Matrix<T>,
         delta: &'a Matrix<T>,
     ) -> Term<'a, T> {
-        if role == Role::Weights { Term::Outer(delta, x) } else { Term::Delta(delta) }
+        match role {
+            Role::Bias => Term::Delta(delta),
+            _ => Term::Outer(delta, x),
+        }
     }
 
-    /// `ẏ = W ẋ`
-    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> Value {
+    /// `ẏ = W ẋ`: the same operation on `ẋ`, without its bias. Only derivatives by the inputs need it.
+    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> MaybeZero {
         graph.linear(at.dx)
     }
 }

@@ -8,7 +8,8 @@ use crate::kernel::sweep::map;
 use crate::kernel::tensor::Tensor;
 use crate::kernel::transposed::TransposedProduct;
 
-/// What a share is multiplied by, where the value is a [fused](super::fused) activation.
+/// What a share is multiplied by. An activation that is [fused](super::fused) into its dense
+/// operation has no backward rule of its own, so its slope is applied here. Any other value has `One`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Slope {
     One,

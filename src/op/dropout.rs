@@ -12,11 +12,15 @@ pub(crate) struct Dropout {
 
 impl Operation for Dropout {
     /// `y = m ⊙ x`
-    fn forward<T: Float>(&self, Forward { kernel, x: [x, _], y, kept, draw, .. }: Forward<'_, T>) {
+    fn forward<T: Float>(&self, at: Forward<'_, T>) {
+        let Forward { kernel, x: [x, _], y, kept, dropout_key, first_sample, .. } = at;
         let mask =
             kept.expect("only a pass that can go back has dropout").resize(x.rows(), x.columns());
-        let draw =
-            Draw { rate: self.rate, key: derive_key(draw.0, self.stream), first_column: draw.1 };
+        let draw = Draw {
+            rate: self.rate,
+            key: derive_key(dropout_key, self.stream),
+            first_column: first_sample,
+        };
         kernel.draw_mask(draw, mask.panel_mut());
         map!(kernel, [x, mask] => y, |[x, m]| x * m);
     }
@@ -27,7 +31,7 @@ impl Operation for Dropout {
     }
 
     /// `ẏ = m ⊙ ẋ`
-    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> Value {
+    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> MaybeZero {
         graph.linear(at.dx)
     }
 }

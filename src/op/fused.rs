@@ -63,7 +63,7 @@ impl Operation for Fused {
         Dense.gradient(role, x, delta)
     }
 
-    fn tangent(&self, _: Tangent, _: &mut impl Builder<Self>) -> Value {
+    fn tangent(&self, _: Tangent, _: &mut impl Builder<Self>) -> MaybeZero {
         unreachable!("tangents are added before operations are fused")
     }
 }

@@ -30,7 +30,7 @@ impl Operation for Gain {
     }
 
     /// `ẏ = g ⊙ ẋ`
-    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> Value {
+    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> MaybeZero {
         graph.linear(at.dx)
     }
 }

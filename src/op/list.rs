@@ -45,7 +45,7 @@ macro_rules! operations {
                 }
             }
 
-            pub(super) fn tangent(&self, at: Tangent, graph: &mut impl AnyBuilder) -> Value {
+            pub(super) fn tangent(&self, at: Tangent, graph: &mut impl AnyBuilder) -> MaybeZero {
                 match self {
                     Self::Input => None,
                     $(Self::$variant(op) => op.tangent(at, graph),)*

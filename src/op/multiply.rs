@@ -13,11 +13,11 @@ impl Operation for Multiply {
 
     /// `δx₀ += x₁ ⊙ δy` and `δx₁ += x₀ ⊙ δy`
     fn backward<T: Float>(&self, at: Backward<'_, T>, to: Destination<'_, T>) {
-        to.add_product(at.x[1 - at.input], at.delta);
+        to.add_product(at.x[1 - at.side], at.delta);
     }
 
     /// `ẏ = ẋ₀ ⊙ x₁ + x₀ ⊙ ẋ₁`
-    fn tangent(&self, Tangent { x, dx, .. }: Tangent, graph: &mut impl Builder<Self>) -> Value {
+    fn tangent(&self, Tangent { x, dx, .. }: Tangent, graph: &mut impl Builder<Self>) -> MaybeZero {
         let terms = [graph.multiply(dx[0], x[1]), graph.multiply(x[0], dx[1])];
         graph.add(terms.map(|term| (1.0, term)))
     }

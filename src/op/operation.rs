@@ -29,7 +29,7 @@ pub(crate) trait Operation: Sized {
     }
 
     /// Builds `ẏ` out of further operations, so that `backward` serves for losses on derivatives too.
-    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> Value;
+    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> MaybeZero;
 }
 
 pub(crate) struct Forward<'a, T: Float> {
@@ -41,8 +41,9 @@ pub(crate) struct Forward<'a, T: Float> {
     pub y: &'a mut Matrix<T>,
     /// Room for anything else that `backward` will need, unless there will be no backward pass.
     pub kept: Option<&'a mut Matrix<T>>,
-    /// What random choices are drawn from, and the place of the first sample in its batch.
-    pub draw: (u64, usize),
+    /// What dropout draws its masks from, with each sample's place in the batch.
+    pub dropout_key: u64,
+    pub first_sample: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -54,19 +55,19 @@ pub(crate) struct Backward<'a, T: Float> {
     pub kept: &'a Matrix<T>,
     /// `δy`.
     pub delta: &'a Matrix<T>,
-    /// Which input's delta is wanted.
-    pub input: usize,
+    /// Which input's delta is wanted: 0 or 1.
+    pub side: usize,
 }
 
 /// A value of a graph by its number, or `None` for one that is zero throughout.
-pub(crate) type Value = Option<usize>;
+pub(crate) type MaybeZero = Option<usize>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Tangent {
-    pub x: [Value; 2],
-    pub y: Value,
+    pub x: [MaybeZero; 2],
+    pub y: MaybeZero,
     /// `ẋ`.
-    pub dx: [Value; 2],
+    pub dx: [MaybeZero; 2],
     /// The rows of the first input.
     pub rows: usize,
 }
@@ -74,20 +75,20 @@ pub(crate) struct Tangent {
 /// Adds operations to a graph, for the tangent of an operation of type `O`.
 pub(crate) trait Builder<O> {
     /// The operation itself on other inputs, without any bias. That is the tangent of a linear one.
-    fn linear(&mut self, x: [Value; 2]) -> Value;
+    fn linear(&mut self, x: [MaybeZero; 2]) -> MaybeZero;
     /// Another operation of its type, with its parameters.
-    fn apply(&mut self, op: O, x: Value) -> Value;
-    fn activate(&mut self, activation: AnyActivation, x: Value) -> Value;
+    fn apply(&mut self, op: O, x: MaybeZero) -> MaybeZero;
+    fn activate(&mut self, activation: AnyActivation, x: MaybeZero) -> MaybeZero;
     /// `a x + b y`.
-    fn add(&mut self, terms: [(f64, Value); 2]) -> Value;
-    fn multiply(&mut self, x: Value, y: Value) -> Value;
+    fn add(&mut self, terms: [(f64, MaybeZero); 2]) -> MaybeZero;
+    fn multiply(&mut self, x: MaybeZero, y: MaybeZero) -> MaybeZero;
     /// `factor` times the sum of each sample, repeated in `rows` rows.
-    fn sum(&mut self, x: Value, factor: f64, rows: usize) -> Value;
+    fn sum(&mut self, x: MaybeZero, factor: f64, rows: usize) -> MaybeZero;
 }
 
 /// What the file of an operation needs.
 pub(super) mod prelude {
-    pub(crate) use super::{Backward, Builder, Forward, Operation, Tangent, Value};
+    pub(crate) use super::{Backward, Builder, Forward, MaybeZero, Operation, Tangent};
     pub(crate) use crate::float::Float;
     pub(crate) use crate::kernel::{gradient::Term, matrix::Matrix, sweep::map, tensor::Role};
     pub(crate) use crate::op::destination::Destination;

@@ -57,7 +57,7 @@ impl Operation for Scale {
     }
 
     /// `ẏ = slope ⊙ ẋ`
-    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> Value {
+    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> MaybeZero {
         let slope =
             graph.apply(Self { is_slope: true, ..*self }, at.x[0].filter(|_| !self.is_slope));
         graph.multiply(slope, at.dx[0])

@@ -26,7 +26,7 @@ impl Operation for SoftmaxOp {
         &self,
         Tangent { y, dx: [dx, _], rows, .. }: Tangent,
         graph: &mut impl Builder<Self>,
-    ) -> Value {
+    ) -> MaybeZero {
         let p = if self.log { graph.activate(Exp.into(), y) } else { y };
         let weighted = graph.multiply(p, dx);
         let mean = graph.sum(weighted, 1.0, rows);

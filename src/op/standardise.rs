@@ -37,7 +37,7 @@ impl Operation for Standardise {
         &self,
         Tangent { x, y, dx, rows }: Tangent,
         graph: &mut impl Builder<Self>,
-    ) -> Value {
+    ) -> MaybeZero {
         let share = 1.0 / rows as f64;
         let [centred, change] = [x[0], dx[0]].map(|value| {
             let mean = graph.sum(value.filter(|_| self.0.is_centred), share, rows);

@@ -17,7 +17,7 @@ impl Operation for Sum {
     }
 
     /// `ẏᵢ = a Σ ẋ`
-    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> Value {
+    fn tangent(&self, at: Tangent, graph: &mut impl Builder<Self>) -> MaybeZero {
         graph.linear(at.dx)
     }
 }

@@ -7,7 +7,7 @@ use super::add::Add;
 use super::graph::{Graph, Node, Parameters};
 use super::list::{AnyBuilder, Op};
 use super::multiply::Multiply;
-use super::operation::{Builder, Tangent, Value};
+use super::operation::{Builder, MaybeZero, Tangent};
 use super::sum::Sum;
 use crate::activation::AnyActivation;
 
@@ -65,7 +65,7 @@ impl Extension<'_> {
 }
 
 impl<O: Into<Op>> Builder<O> for Extension<'_> {
-    fn linear(&mut self, [first, second]: [Value; 2]) -> Value {
+    fn linear(&mut self, [first, second]: [MaybeZero; 2]) -> MaybeZero {
         let Node { op, arity, rows, mut parameters, .. } = self.node.clone();
         // A bias comes after the tensor that multiplies.
         for range in [&mut parameters.within, &mut parameters.numbers] {
@@ -74,15 +74,15 @@ impl<O: Into<Op>> Builder<O> for Extension<'_> {
         Some(self.push(op, &[first?, second?][..arity], rows, parameters))
     }
 
-    fn apply(&mut self, op: O, x: Value) -> Value {
+    fn apply(&mut self, op: O, x: MaybeZero) -> MaybeZero {
         Some(self.push(op.into(), &[x?], self.node.rows, self.node.parameters.clone()))
     }
 
-    fn activate(&mut self, activation: AnyActivation, x: Value) -> Value {
+    fn activate(&mut self, activation: AnyActivation, x: MaybeZero) -> MaybeZero {
         Some(self.element_wise(Activate::new(activation), &[x?]))
     }
 
-    fn add(&mut self, terms: [(f64, Value); 2]) -> Value {
+    fn add(&mut self, terms: [(f64, MaybeZero); 2]) -> MaybeZero {
         match terms {
             [(a, Some(x)), (b, Some(y))] => Some(self.element_wise(Add([a, b]), &[x, y])),
             [(1.0, x), (_, None)] | [(_, None), (1.0, x)] => x,
@@ -92,11 +92,11 @@ impl<O: Into<Op>> Builder<O> for Extension<'_> {
         }
     }
 
-    fn multiply(&mut self, x: Value, y: Value) -> Value {
+    fn multiply(&mut self, x: MaybeZero, y: MaybeZero) -> MaybeZero {
         Some(self.element_wise(Multiply, &[x?.min(y?), x?.max(y?)]))
     }
 
-    fn sum(&mut self, x: Value, factor: f64, rows: usize) -> Value {
+    fn sum(&mut self, x: MaybeZero, factor: f64, rows: usize) -> MaybeZero {
         Some(self.push(Sum(factor).into(), &[x?], rows, Parameters::default()))
     }
 }

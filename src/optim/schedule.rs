@@ -33,10 +33,10 @@ pub struct Progress {
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone, Default)]
-pub struct Schedule(Kind);
+pub struct Schedule(Curve);
 
 #[derive(Clone, Default)]
-enum Kind {
+enum Curve {
     #[default]
     Constant,
     Step {
@@ -56,7 +56,7 @@ enum Kind {
 impl Schedule {
     /// Multiplies the rate by `factor` (above 0, at most 1) after every `epochs` epochs.
     pub fn step(epochs: usize, factor: f64) -> Self {
-        Self(Kind::Step { epochs, factor })
+        Self(Curve::Step { epochs, factor })
     }
 
     /// Multiplies the rate by `factor` (above 0, at most 1) after every epoch.
@@ -67,45 +67,45 @@ impl Schedule {
     /// Rises in a line over the share `warm_up` (0 to below 1) of the run's steps, then falls to
     /// zero along half a cosine.
     pub fn cosine(warm_up: f64) -> Self {
-        Self(Kind::Cosine { warm_up })
+        Self(Curve::Cosine { warm_up })
     }
 
     /// Multiplies the rate by `factor` (above 0, at most 1) whenever more than `patience` epochs in
     /// a row fail to beat the best loss by 0.01%. It watches the validation loss if there is one.
     pub fn plateau(patience: usize, factor: f64) -> Self {
-        Self(Kind::Plateau { patience, factor })
+        Self(Curve::Plateau { patience, factor })
     }
 
     /// Multiplies the rate by whatever `factor` returns, which must be finite and at least 0.
     pub fn custom(factor: impl Fn(Progress) -> f64 + Send + Sync + 'static) -> Self {
-        Self(Kind::Custom(Arc::new(factor)))
+        Self(Curve::Custom(Arc::new(factor)))
     }
 
     pub(crate) fn check(&self) -> Result<()> {
         match self.0 {
-            Kind::Step { epochs: 0, .. } => {
+            Curve::Step { epochs: 0, .. } => {
                 Allowed::Positive.check("the epochs between a schedule's steps", 0.0)
             }
-            Kind::Step { factor, .. } | Kind::Plateau { factor, .. } => {
+            Curve::Step { factor, .. } | Curve::Plateau { factor, .. } => {
                 Allowed::Positive.check("a schedule's factor", factor)?;
                 Allowed::Unit.check("a schedule's factor", factor)
             }
-            Kind::Cosine { warm_up } => Allowed::BelowOne.check("the warm-up share", warm_up),
-            Kind::Constant | Kind::Custom(_) => Ok(()),
+            Curve::Cosine { warm_up } => Allowed::BelowOne.check("the warm-up share", warm_up),
+            Curve::Constant | Curve::Custom(_) => Ok(()),
         }
     }
 
     /// Whether the schedule means nothing unless the length of the run is known.
     pub(crate) fn needs_length(&self) -> bool {
-        matches!(self.0, Kind::Cosine { .. })
+        matches!(self.0, Curve::Cosine { .. })
     }
 
     pub(crate) fn needs_losses(&self) -> bool {
-        matches!(self.0, Kind::Plateau { .. })
+        matches!(self.0, Curve::Plateau { .. })
     }
 
     pub(crate) fn is_constant(&self) -> bool {
-        matches!(self.0, Kind::Constant)
+        matches!(self.0, Curve::Constant)
     }
 
     /// A cosine has gone `done` of `all` steps.
@@ -116,12 +116,12 @@ impl Schedule {
         plateau: &Plateau,
     ) -> Result<f64> {
         Ok(match self.0 {
-            Kind::Constant => 1.0,
-            Kind::Step { epochs, factor } => ComplexField::powi(
+            Curve::Constant => 1.0,
+            Curve::Step { epochs, factor } => ComplexField::powi(
                 factor,
                 i32::try_from(progress.epoch / epochs).unwrap_or(i32::MAX),
             ),
-            Kind::Cosine { warm_up } => {
+            Curve::Cosine { warm_up } => {
                 let rising = (warm_up * all as f64) as u64;
                 if done < rising {
                     (done + 1) as f64 / rising as f64
@@ -130,8 +130,8 @@ impl Schedule {
                     0.5 + 0.5 * ComplexField::cos(PI * fallen.min(1.0))
                 }
             }
-            Kind::Plateau { .. } => plateau.factor,
-            Kind::Custom(ref factor) => {
+            Curve::Plateau { .. } => plateau.factor,
+            Curve::Custom(ref factor) => {
                 let factor = factor(progress);
                 Allowed::NonNegative.check("a schedule's factor", factor)?;
                 factor
@@ -141,7 +141,7 @@ impl Schedule {
 
     /// Takes note of an epoch's loss.
     pub(crate) fn observe(&self, plateau: &mut Plateau, loss: f64) {
-        let Kind::Plateau { patience, factor } = self.0 else { return };
+        let Curve::Plateau { patience, factor } = self.0 else { return };
         if plateau.best.is_none_or(|best| loss < best - 1e-4 * best.abs()) {
             (plateau.best, plateau.stalled) = (Some(loss), 0);
         } else if plateau.stalled < patience {
@@ -155,11 +155,11 @@ impl Schedule {
 impl fmt::Debug for Schedule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            Kind::Constant => f.write_str("constant"),
-            Kind::Step { epochs, factor } => write!(f, "step({epochs}, {factor})"),
-            Kind::Cosine { warm_up } => write!(f, "cosine({warm_up})"),
-            Kind::Plateau { patience, factor } => write!(f, "plateau({patience}, {factor})"),
-            Kind::Custom(_) => f.write_str("custom"),
+            Curve::Constant => f.write_str("constant"),
+            Curve::Step { epochs, factor } => write!(f, "step({epochs}, {factor})"),
+            Curve::Cosine { warm_up } => write!(f, "cosine({warm_up})"),
+            Curve::Plateau { patience, factor } => write!(f, "plateau({patience}, {factor})"),
+            Curve::Custom(_) => f.write_str("custom"),
         }
     }
 }

@@ -141,10 +141,10 @@ pub fn check_gradients(
 }
 
 /// The number of a tensor, or `None` for the inputs, and an index into its values.
-type Stored = (Option<usize>, usize);
+type Variable = (Option<usize>, usize);
 
 /// All parameters in their flat order, then all inputs.
-fn locations(network: &Network<f64>, samples: usize) -> impl Iterator<Item = (Location, Stored)> {
+fn locations(network: &Network<f64>, samples: usize) -> impl Iterator<Item = (Location, Variable)> {
     let parameters = network.layouts().places().iter().enumerate().flat_map(|(number, place)| {
         let (layout, layer) = (place.layout, place.owner);
         layout.flat_order().enumerate().map(move |(at, index)| {
@@ -166,7 +166,7 @@ fn locations(network: &Network<f64>, samples: usize) -> impl Iterator<Item = (Lo
 }
 
 fn value_at<'a>(
-    (tensor, index): Stored,
+    (tensor, index): Variable,
     network: &'a mut Network<f64>,
     inputs: &'a mut DMatrix<f64>,
 ) -> &'a mut f64 {

@@ -1,7 +1,8 @@
-//! Backpropagation, as three loops over a network's [operations](crate::op).
+//! Backpropagation. A network holds the parameters, and a [`Program`] lists its operations in order.
+//! Each [`Node`] of that list reads earlier values from the [`Tape`], and writes one.
 //!
-//! 1. [`forward`] runs the operations in order. Each writes its value on the [`Tape`].
-//! 2. The loss writes the *delta* of the output: its own derivative by that value.
+//! 1. [`forward`] runs the operations in order.
+//! 2. The loss writes the output's *delta*. The delta of a value `v` is `δv = ∂loss/∂v`.
 //! 3. [`backward`] runs them in reverse. Each turns the delta of its value into deltas of its inputs.
 //! 4. [`gradient_terms`] pairs values with deltas, which gives the derivative by the parameters.
 //!
@@ -39,25 +40,27 @@ pub(crate) fn forward<T: Float>(operations: &[Node], network: &Network<T>, tape:
 pub(crate) fn backward<T: Float>(program: &Program, network: &Network<T>, tape: &mut Tape<T>) {
     for node in program.operations().iter().rev() {
         let parameters = network.tensors_of(&node.parameters);
-        for (input, &value) in node.inputs().iter().enumerate() {
-            if tape.delta(node.output).is_some() && tape.needs_delta(value) {
-                let (at, to) = tape.for_backward(program, node, parameters, input);
-                node.op.backward(at, to);
+        for (side, &input) in node.inputs().iter().enumerate() {
+            if tape.delta(node.output).is_some() && tape.needs_delta(input) {
+                let (operands, input_delta) = tape.for_backward(program, node, parameters, side);
+                node.op.backward(operands, input_delta);
             }
         }
     }
 }
 
-/// The terms of the gradient by the network's tensor `number`: one from each operation that reads
-/// it, on each of the `tapes` that the batch was cut into.
+/// Gives `add` the terms of the gradient by one tensor of parameters, such as a layer's weights or
+/// its bias: one term from each operation that reads the tensor.
+///
+/// A long batch is cut into blocks with a tape each, and its gradient is the sum over those.
 #[inline(always)]
 pub(crate) fn gradient_terms<'a, T: Float>(
     program: &Program,
-    (number, role): (usize, Role),
+    (tensor, role): (usize, Role),
     tapes: impl Iterator<Item = &'a Tape<T>> + Clone,
     mut add: impl FnMut(Term<'a, T>),
 ) {
-    for node in program.readers_of(number) {
+    for node in program.readers_of(tensor) {
         for tape in tapes.clone() {
             if let Some(delta) = tape.delta(node.output) {
                 add(node.op.gradient(role, tape.value(node.inputs[0]), delta));

@@ -14,7 +14,7 @@ use crate::op::{Backward, Destination, Forward, Node, Program, Purpose, Scratch,
 #[derive(Clone, Debug)]
 pub(crate) struct Tape<T: Float> {
     pub kernel: Kernel<T>,
-    pub origin: Origin,
+    pub placement: Placement,
     entries: Vec<Entry<T>>,
     deltas: Vec<Delta<T>>,
     pub scratch: Scratch<T>,
@@ -23,7 +23,7 @@ pub(crate) struct Tape<T: Float> {
 
 /// The batch that a tape's samples are part of.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Origin {
+pub(crate) struct Placement {
     /// The place of the first sample in it.
     pub position: usize,
     pub batch_len: usize,
@@ -67,13 +67,20 @@ impl Wanted<'_> {
 
 impl<T: Float> Tape<T> {
     pub fn new(kernel: Kernel<T>) -> Self {
-        let (origin, scratch) = Default::default();
-        Self { kernel, origin, entries: Vec::new(), deltas: Vec::new(), scratch, goes_back: false }
+        let (placement, scratch) = Default::default();
+        Self {
+            kernel,
+            placement,
+            entries: Vec::new(),
+            deltas: Vec::new(),
+            scratch,
+            goes_back: false,
+        }
     }
 
     /// Makes room for `program` on up to `columns` samples now, so that no pass will allocate.
     pub fn reserve(&mut self, program: &Program, columns: usize) {
-        self.start(program, Origin::default());
+        self.start(program, Placement::default());
         for node in program.nodes() {
             let Entry { value, kept } = &mut self.entries[node.output];
             value.resize(node.rows, columns);
@@ -87,8 +94,8 @@ impl<T: Float> Tape<T> {
 
     /// Begins a pass of `program`, whose inputs are to be written next.
     #[inline]
-    pub fn start(&mut self, program: &Program, origin: Origin) {
-        (self.origin, self.goes_back) = (origin, program.purpose != Purpose::Prediction);
+    pub fn start(&mut self, program: &Program, placement: Placement) {
+        (self.placement, self.goes_back) = (placement, program.purpose != Purpose::Prediction);
         if self.entries.len() < program.places {
             self.entries.resize_with(program.places, Entry::default);
             self.deltas.resize_with(program.places, Delta::default);
@@ -98,7 +105,7 @@ impl<T: Float> Tape<T> {
     /// Begins a pass of `program` on samples that are a batch of their own.
     #[inline]
     pub fn start_on(&mut self, program: &Program, samples: Picked<'_, T>) {
-        self.start(program, Origin { batch_len: samples.len, ..Origin::default() });
+        self.start(program, Placement { batch_len: samples.len, ..Placement::default() });
         samples.load(self.kernel, self.value_mut(0));
     }
 
@@ -173,33 +180,33 @@ impl<T: Float> Tape<T> {
         };
         let x = [read(node.inputs[0]), read(node.inputs[1])];
         y.resize(node.rows, x[0].columns().max(x[1].columns()));
-        let draw = (self.origin.dropout_key, self.origin.position);
         Forward {
             kernel: self.kernel,
             parameters,
             x,
             y,
             kept: self.goes_back.then_some(kept),
-            draw,
+            dropout_key: self.placement.dropout_key,
+            first_sample: self.placement.position,
         }
     }
 
-    /// What an operation's backward rule works on, for one `input`.
+    /// What an operation's backward rule works on, for the input on one `side`.
     #[inline(always)]
     pub(super) fn for_backward<'a>(
         &'a mut self,
         program: &Program,
         node: &Node,
         parameters: &'a [Tensor<T>],
-        input: usize,
+        side: usize,
     ) -> (Backward<'a, T>, Destination<'a, T>) {
         let (kernel, value, columns) =
-            (self.kernel, node.inputs[input], self.deltas[node.output].matrix.columns());
+            (self.kernel, node.inputs[side], self.deltas[node.output].matrix.columns());
         let (entries, later, to) = self.destination(program, value, columns);
         let (Entry { value: y, kept }, delta) =
             (&entries[node.output], &later[node.output - value - 1].matrix);
         let x = [&entries[node.inputs[0]].value, &entries[node.inputs[1]].value];
-        (Backward { kernel, parameters, x, y, kept, delta, input }, to)
+        (Backward { kernel, parameters, x, y, kept, delta, side }, to)
     }
 
     /// The delta of `value` for writing, with all values and the later deltas for reading.
@@ -210,7 +217,9 @@ impl<T: Float> Tape<T> {
         value: usize,
         columns: usize,
     ) -> (&[Entry<T>], &[Delta<T>], Destination<'_, T>) {
-        let Self { kernel, entries, deltas, scratch, origin: Origin { batch_len, .. }, .. } = self;
+        let Self {
+            kernel, entries, deltas, scratch, placement: Placement { batch_len, .. }, ..
+        } = self;
         let (Delta { matrix: delta, is_started, .. }, later) =
             deltas[value..].split_first_mut().expect("`start` made room");
         let Entry { value: own, kept } = &entries[value];

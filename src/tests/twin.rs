@@ -4,10 +4,10 @@ use std::{format, vec, vec::Vec};
 
 use super::*;
 
-type Vector = DVector<f64>;
+type Reals = DVector<f64>;
 
 /// An activation's values and its Jacobian, written apart from the engine.
-fn activate(name: &str, z: &Vector) -> (Vector, DMatrix<f64>) {
+fn activate(name: &str, z: &Reals) -> (Reals, DMatrix<f64>) {
     let each =
         |f: fn(f64) -> (f64, f64)| (z.map(|z| f(z).0), DMatrix::from_diagonal(&z.map(|z| f(z).1)));
     let (p, n) = (z.map(f64::exp) / z.map(f64::exp).sum(), z.len());
@@ -20,14 +20,14 @@ fn activate(name: &str, z: &Vector) -> (Vector, DMatrix<f64>) {
         "softplus" => each(|z| (z.exp().ln_1p(), 1.0 / (1.0 + (-z).exp()))),
         "softmax" => (p.clone(), DMatrix::from_diagonal(&p) - &p * p.transpose()),
         "log_softmax" => {
-            (p.map(f64::ln), DMatrix::identity(n, n) - Vector::repeat(n, 1.0) * p.transpose())
+            (p.map(f64::ln), DMatrix::identity(n, n) - Reals::repeat(n, 1.0) * p.transpose())
         }
         _ => each(|z| (z / (1.0 + z.abs()), (1.0 + z.abs()).powi(-2))),
     }
 }
 
 /// The standardised values, and their Jacobian.
-fn standardise(z: &Vector, epsilon: f64) -> (Vector, DMatrix<f64>) {
+fn standardise(z: &Reals, epsilon: f64) -> (Reals, DMatrix<f64>) {
     let (deviation, n) = ((z.variance() + epsilon).sqrt(), z.len());
     let s = z.add_scalar(-z.mean()) / deviation;
     let jacobian = DMatrix::identity(n, n) - (&s * s.transpose()).add_scalar(1.0) / n as f64;
@@ -51,20 +51,15 @@ fn dropout_factor(rate: f64, [layer, sample, neuron]: [usize; 3]) -> f64 {
 
 /// The textbook passes for the sum of squared residuals, with the dropout of a `sample` if it is given.
 /// Returns the outputs, the flat gradient by the parameters, and the gradient by the inputs.
-fn twin(
-    network: &Network<f64>,
-    mut x: Vector,
-    target: Vector,
-    sample: Option<usize>,
-) -> [Vector; 3] {
+fn twin(network: &Network<f64>, mut x: Reals, target: Reals, sample: Option<usize>) -> [Reals; 3] {
     let mut kept = vec![];
     for (index, layer) in network.layers().iter().enumerate() {
-        let z = layer.weights() * &x
-            + layer.bias().map_or(Vector::zeros(layer.outputs()), Vector::from);
+        let z =
+            layer.weights() * &x + layer.bias().map_or(Reals::zeros(layer.outputs()), Reals::from);
         let norm = layer.layer_norm().map(|norm| (standardise(&z, norm.epsilon), norm));
         let n = norm.as_ref().map_or(z, |((s, _), norm)| s.component_mul(&norm.gain) + norm.shift);
         let (a, slopes) = activate(layer.activation().name(), &n);
-        let mask = Vector::from_fn(a.len(), |neuron, _| {
+        let mask = Reals::from_fn(a.len(), |neuron, _| {
             sample.map_or(1.0, |sample| dropout_factor(layer.dropout(), [index, sample, neuron]))
         });
         kept.push((core::mem::replace(&mut x, a.component_mul(&mask)), norm, slopes, mask));
@@ -98,7 +93,7 @@ fn random_network(widths: &[usize], rng: &mut StdRng) -> Network<f64> {
         let weights = (uniform(outputs, inputs, 1.0, rng) * (3.0 / inputs as f64).sqrt())
             .map(|weight| f64::from(weight as f32));
         let [bias, gain, shift] =
-            [(); 3].map(|()| Vector::from(uniform(outputs, 1, 1.0, rng).column(0)));
+            [(); 3].map(|()| Reals::from(uniform(outputs, 1, 1.0, rng).column(0)));
         let mut layer = if rng.random_bool(0.8) {
             Layer::new(weights, bias, activation)
         } else {
@@ -143,7 +138,7 @@ fn agrees_with_the_twin<T: Float>() {
         });
         let side_by_side =
             |part: usize| twins.iter().flat_map(|twin| &twin[part]).copied().collect::<Vec<_>>();
-        let [by_parameters, with_dropout]: [Vector; 2] =
+        let [by_parameters, with_dropout]: [Reals; 2] =
             [&twins, &dropped].map(|twins| twins.iter().map(|twin| &twin[1]).sum());
 
         let (network, inputs, targets) =

@@ -15,8 +15,8 @@ use crate::float::Float;
 use crate::network::{Network, Scaling};
 use crate::solver::{Point, Problem};
 
-/// How far from 1 an input's scale may be. A sum of this size saturates `tanh` in either precision.
-const INPUT_SCALE: f64 = 30.0;
+/// How far from 1 an input's scale may be. A sum of this size saturates `tanh` in `f32`.
+const INPUT_SCALE: f64 = 10.0;
 /// The same for a target, which only makes the last layer's weights large or small.
 const TARGET_SCALE: f64 = 1e3;
 /// The share of the targets' variance that a perfect fit may leave.

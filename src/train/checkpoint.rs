@@ -34,7 +34,7 @@ use crate::network::Network;
 #[derive(Clone, Debug)]
 pub struct Checkpoint<T: Float = f32> {
     pub(crate) network: Network<T>,
-    pub(crate) recipe: Recipe,
+    pub(crate) recipe: TrainerSetup,
     pub(crate) run: Run<T>,
 }
 
@@ -52,7 +52,7 @@ impl<T: Float> Checkpoint<T> {
 
 /// The parts of a trainer that give a run's state its meaning.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Recipe {
+pub(crate) struct TrainerSetup {
     pub loss: String,
     pub optimizer: String,
     pub slots: usize,

@@ -14,7 +14,7 @@ use crate::activation::Identity;
 use crate::data::Moments;
 use crate::derivative::{Examples, TrainingData};
 use crate::error::Result;
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::network::{Layer, Network, Scaling};
 use crate::pass::backpropagation::EVALUATION_PART;
 use crate::pass::objective::Objective;
@@ -61,8 +61,25 @@ impl<T: Float> Trainer<'_, T> {
         data: &impl TrainingData<T>,
         folds: usize,
     ) -> Result<Vec<Fold<T>>> {
+        compiled!(|trainer: &mut Trainer<'_, T>,
+                   network: &Network<T>,
+                   examples: Examples<'_, T>,
+                   folds: usize|
+         -> Result<Vec<Fold<T>>> { trainer.fit_folds(network, examples, folds) })(
+            self,
+            network,
+            data.examples(),
+            folds,
+        )
+    }
+
+    fn fit_folds(
+        &mut self,
+        network: &Network<T>,
+        examples: Examples<'_, T>,
+        folds: usize,
+    ) -> Result<Vec<Fold<T>>> {
         let objective = Objective::new(required(self.loss.as_deref())?, network)?;
-        let examples = data.examples();
         let data = examples.data;
         check_examples(&objective, network, examples)?;
         let folds = data.folds_by(

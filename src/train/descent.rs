@@ -28,14 +28,14 @@ pub(super) struct Descent<'a, T: Float> {
 }
 
 /// The run that a step belongs to.
-pub(super) struct Context<'r, T: Float> {
+pub(super) struct RunContext<'r, T: Float> {
     pub settings: &'r Settings<'r, T>,
     pub run: &'r mut Run<T>,
     /// The steps in this epoch.
     pub batches: usize,
 }
 
-impl<T: Float> Context<'_, T> {
+impl<T: Float> RunContext<'_, T> {
     fn diverged(&self) -> Error {
         Error::Diverged { step: self.run.step + 1 }
     }
@@ -74,7 +74,7 @@ impl<'a, T: Float> Descent<'a, T> {
     /// on the values and on the Jacobians.
     pub fn step(
         &mut self,
-        context: &mut Context<'_, T>,
+        context: &mut RunContext<'_, T>,
         network: &mut Network<T>,
         task: &Task<'_, T>,
     ) -> Result<[f64; 2]> {
@@ -102,7 +102,7 @@ impl<'a, T: Float> Descent<'a, T> {
     #[inline(always)]
     pub fn backpropagate(
         &mut self,
-        context: &Context<'_, T>,
+        context: &RunContext<'_, T>,
         network: &Network<T>,
         own: &Task<'_, T>,
         gradients: Option<&mut Gradients<T>>,
@@ -149,7 +149,7 @@ impl<'a, T: Float> Descent<'a, T> {
     /// Updates the parameters by gradients from elsewhere, which must fit the network.
     pub fn apply(
         &mut self,
-        context: &mut Context<'_, T>,
+        context: &mut RunContext<'_, T>,
         network: &mut Network<T>,
         gradients: &Gradients<T>,
     ) -> Result<()> {
@@ -181,7 +181,7 @@ impl<'a, T: Float> Descent<'a, T> {
 
     fn clip_and_update(
         &mut self,
-        context: &mut Context<'_, T>,
+        context: &mut RunContext<'_, T>,
         network: &mut Network<T>,
         gradients: &Gradients<T>,
     ) -> Result<()> {
@@ -204,7 +204,7 @@ impl<'a, T: Float> Descent<'a, T> {
     /// Updates each free piece, by `scale` times the `whole` gradient or else that of the last pass.
     fn update(
         &mut self,
-        context: &mut Context<'_, T>,
+        context: &mut RunContext<'_, T>,
         network: &mut Network<T>,
         whole: Option<&Gradients<T>>,
         scale: f64,

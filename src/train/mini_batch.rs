@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use super::descent::{Context, Descent};
+use super::descent::{Descent, RunContext};
 use super::epochs::{Epochs, Outcome};
 use super::report::Stop;
 use super::run_state::{Run, Stream};
@@ -55,7 +55,7 @@ impl<T: Float> Epochs<T> for MiniBatch<'_, '_, T> {
         while run.open_epoch.batches < batches {
             let part = part(run.open_epoch.batches);
             let losses =
-                self.descent.step(&mut Context { settings, run, batches }, network, &part)?;
+                self.descent.step(&mut RunContext { settings, run, batches }, network, &part)?;
             let sum = |term: usize| losses[term] * part.divisors[term];
             run.open_epoch.weighted_loss += match examples.jacobians {
                 None => sum(0),

@@ -35,6 +35,6 @@ pub(crate) use run_state::Run;
 pub use trainer::Trainer;
 #[cfg(feature = "files")]
 pub(crate) use {
-    checkpoint::Recipe,
+    checkpoint::TrainerSetup,
     run_state::{Batching, Best, MeanWeight, OpenEpoch},
 };

@@ -2,7 +2,7 @@
 
 use alloc::{boxed::Box, format};
 
-use super::checkpoint::{Checkpoint, Keeper, Recipe};
+use super::checkpoint::{Checkpoint, Keeper, TrainerSetup};
 use super::frozen::Frozen;
 use super::run_state::Run;
 use super::trainer::Trainer;
@@ -61,7 +61,7 @@ impl<'a, T: Float> Trainer<'a, T> {
         keeper: &mut Option<Keeper<'a, T>>,
         run: &Run<T>,
         network: &Network<T>,
-        recipe: impl FnOnce() -> Recipe,
+        recipe: impl FnOnce() -> TrainerSetup,
     ) -> Result<()> {
         match keeper {
             Some((every, keep)) if run.epoch.is_multiple_of(*every) => {
@@ -76,8 +76,8 @@ impl<'a, T: Float> Trainer<'a, T> {
         Allowed::Positive.check("the epochs between checkpoints", every as f64)
     }
 
-    pub(super) fn recipe(&self) -> Recipe {
-        Recipe {
+    pub(super) fn recipe(&self) -> TrainerSetup {
+        TrainerSetup {
             loss: self.loss.as_deref().map_or("none", Loss::name).into(),
             optimizer: self.engine.name().into(),
             slots: self.engine.slots(),
@@ -85,7 +85,7 @@ impl<'a, T: Float> Trainer<'a, T> {
         }
     }
 
-    fn check_recipe(&self, run: &Recipe) -> Result<()> {
+    fn check_recipe(&self, run: &TrainerSetup) -> Result<()> {
         let own = self.recipe();
         check_same("loss", &run.loss, &own.loss)?;
         check_same("optimiser", &run.optimizer, &own.optimizer)?;

@@ -3,7 +3,7 @@
 use alloc::borrow::Cow;
 
 use super::class_weights::class_weights;
-use super::descent::{Context, Descent};
+use super::descent::{Descent, RunContext};
 use super::method::Engine;
 use super::refusals::{Call, Circumstances};
 use super::run_state::Run;
@@ -147,14 +147,14 @@ impl<T: Float> Trainer<'_, T> {
     fn in_run<V>(
         &mut self,
         is_new: bool,
-        work: impl FnOnce(Option<&dyn Loss>, &mut Descent<'_, T>, &mut Context<'_, T>) -> Result<V>,
+        work: impl FnOnce(Option<&dyn Loss>, &mut Descent<'_, T>, &mut RunContext<'_, T>) -> Result<V>,
     ) -> Result<V> {
         let Self { loss, engine: Engine::Descent(descent), settings, run: Some(run), .. } = self
         else {
             unreachable!("a run was just opened")
         };
         let before = (run.mean_weights, core::mem::take(&mut run.open_epoch));
-        let outcome = work(loss.as_deref(), descent, &mut Context { settings, run, batches: 1 });
+        let outcome = work(loss.as_deref(), descent, &mut RunContext { settings, run, batches: 1 });
         match &outcome {
             Ok(_) => {}
             Err(error) if is_new || matches!(error, Error::Diverged { .. }) => self.run = None,

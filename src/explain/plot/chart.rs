@@ -20,7 +20,7 @@ const LOGARITHMIC_FROM: f64 = 100.0;
 /// Past this many, points are drawn small and translucent.
 const CROWD: usize = 100;
 
-type Point = (f64, f64);
+type Pair = (f64, f64);
 
 #[derive(Clone, Debug)]
 pub(super) struct Chart {
@@ -28,17 +28,17 @@ pub(super) struct Chart {
     pub y_range: Option<[f64; 2]>,
     x_marks: Marks,
     may_be_logarithmic: bool,
-    lines: Vec<Line>,
-    points: Vec<Point>,
+    lines: Vec<Series>,
+    points: Vec<Pair>,
 }
 
 #[derive(Clone, Debug)]
-struct Line {
+struct Series {
     /// Its entry in the legend.
     name: Option<&'static str>,
     colour: RGBColor,
     /// From left to right.
-    points: Vec<Point>,
+    points: Vec<Pair>,
 }
 
 impl Chart {
@@ -53,7 +53,7 @@ impl Chart {
         let line = |name, colour, loss: fn(&Epoch) -> Option<f64>| {
             let points =
                 history.iter().filter_map(|epoch| Some((epoch.number as f64, loss(epoch)?)));
-            Line { name: Some(name), colour, points: points.collect() }
+            Series { name: Some(name), colour, points: points.collect() }
         };
         let mut lines = vec![
             line("training", FIRST, |epoch| Some(epoch.loss)),
@@ -89,7 +89,7 @@ impl Chart {
         let curve = pairs(("curve input", &inputs), ("prediction", &outputs), "predictions")?;
         Ok(Self::new(
             ["input", "output"],
-            vec![Line { name: None, colour: FIRST, points: curve }],
+            vec![Series { name: None, colour: FIRST, points: curve }],
             points,
         ))
     }
@@ -97,11 +97,11 @@ impl Chart {
     pub fn predicted_against_observed<T: Float>(predicted: &[T], observed: &[T]) -> Result<Self> {
         let points = pairs(("observation", observed), ("prediction", predicted), "predictions")?;
         let (low, high) = extent(points.iter().flat_map(|&(x, y)| [x, y]));
-        let diagonal = Line { name: None, colour: FIRST, points: vec![(low, low), (high, high)] };
+        let diagonal = Series { name: None, colour: FIRST, points: vec![(low, low), (high, high)] };
         Ok(Self::new(["observed", "predicted"], vec![diagonal], points))
     }
 
-    fn new(labels: [&str; 2], lines: Vec<Line>, points: Vec<Point>) -> Self {
+    fn new(labels: [&str; 2], lines: Vec<Series>, points: Vec<Pair>) -> Self {
         let labels = labels.map(String::from);
         Self {
             labels,
@@ -150,7 +150,7 @@ impl Chart {
 
         // Points that would hide each other are drawn once, so the file does not grow with the data.
         let mut taken = HashSet::new();
-        let cell = |&(across, up): &Point| {
+        let cell = |&(across, up): &Pair| {
             ((x.share(across) * width / 3.0) as i32, (y.share(up) * height / 3.0) as i32)
         };
         let (radius, opacity) = if self.points.len() > CROWD { (2.0, 0.5) } else { (4.0, 1.0) };
@@ -160,7 +160,7 @@ impl Chart {
         )?;
 
         // Lines come last, so that a crowd of points cannot hide them.
-        for Line { name, colour, points } in &self.lines {
+        for Series { name, colour, points } in &self.lines {
             let points: Vec<_> = points.iter().map(|&(across, up)| (across, lift(up))).collect();
             let style = stroke(*colour, 2.0);
             if let [only] = points[..] {
@@ -207,8 +207,8 @@ fn widest_label(axis: &Axis) -> f64 {
 }
 
 /// The lowest and the highest point of each pixel column, which is all that shows of a long line.
-fn outline(points: &[Point], column: impl Fn(f64) -> i32) -> Vec<Point> {
-    let extremes = |run: &[Point]| {
+fn outline(points: &[Pair], column: impl Fn(f64) -> i32) -> Vec<Pair> {
+    let extremes = |run: &[Pair]| {
         let (low, high) = extent(run.iter().map(|point| point.1));
         let [low, high] =
             [low, high].map(|end| run.iter().position(|point| point.1 == end).unwrap_or(0));
@@ -233,7 +233,7 @@ fn pairs<T: Float>(
     x: (&'static str, &[T]),
     y: (&'static str, &[T]),
     plural: &'static str,
-) -> Result<Vec<Point>> {
+) -> Result<Vec<Pair>> {
     if x.1.len() != y.1.len() {
         return Err(Error::SampleCount { what: plural, expected: x.1.len(), found: y.1.len() });
     }

@@ -24,13 +24,13 @@ const NUMBER: (f64, f64) = (10.0, 38.0);
 /// The part of a network that is drawn, so its size does not depend on the network's.
 #[derive(Clone, Debug)]
 pub(super) struct Diagram {
-    columns: Vec<Column>,
+    columns: Vec<NeuronColumn>,
     /// The largest weight in size, drawn or not.
     largest: f64,
 }
 
 #[derive(Clone, Debug, Default)]
-struct Column {
+struct NeuronColumn {
     caption: Vec<String>,
     width: usize,
     /// The neuron at each place, with `None` for those left out.
@@ -53,7 +53,7 @@ fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-impl Column {
+impl NeuronColumn {
     fn new(width: usize, caption: Vec<String>) -> Self {
         Self { caption, width, places: places(width, MOST_ROWS), ..Self::default() }
     }
@@ -101,9 +101,11 @@ impl Diagram {
     pub fn new<T: Float>(network: &Network<T>) -> Self {
         let layers = network.layers();
         let column = |level| match level {
-            Some(0) => Column::new(network.inputs(), vec![counted(network.inputs(), "input")]),
-            Some(level) => Column::of_layer(&layers[level - 1]),
-            None => Column::new(
+            Some(0) => {
+                NeuronColumn::new(network.inputs(), vec![counted(network.inputs(), "input")])
+            }
+            Some(level) => NeuronColumn::of_layer(&layers[level - 1]),
+            None => NeuronColumn::new(
                 0,
                 vec![format!("{} more", layers.len() + 2 - MOST_COLUMNS), "layers".into()],
             ),
@@ -195,7 +197,7 @@ impl Diagram {
     }
 }
 
-impl Column {
+impl NeuronColumn {
     fn draw_neurons(
         &self,
         area: &Area<'_>,

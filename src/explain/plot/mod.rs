@@ -38,18 +38,18 @@ const MOST_PANELS: u64 = 64;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Plot {
-    panels: Vec<Panel>,
+    panels: Vec<Subplot>,
     size: (u32, u32),
 }
 
 #[derive(Clone, Debug)]
-struct Panel {
+struct Subplot {
     title: String,
-    content: Content,
+    content: Figure,
 }
 
 #[derive(Clone, Debug)]
-enum Content {
+enum Figure {
     Chart(Chart),
     Diagram(Diagram),
 }
@@ -61,7 +61,7 @@ impl Plot {
     /// # Errors
     /// There are no epochs, or a loss is not finite.
     pub fn losses(history: &[Epoch]) -> Result<Self> {
-        Chart::losses(history).map(Content::Chart).map(Self::of)
+        Chart::losses(history).map(Figure::Chart).map(Self::of)
     }
 
     /// The curve of a network with one input and one output, over the points `(x, y)`.
@@ -70,7 +70,7 @@ impl Plot {
     /// The network has other widths, there are no points, the lengths differ, or a point or a
     /// prediction is not finite.
     pub fn fitted_curve<T: Float>(network: &Network<T>, x: &[T], y: &[T]) -> Result<Self> {
-        Chart::fitted_curve(network, x, y).map(Content::Chart).map(Self::of)
+        Chart::fitted_curve(network, x, y).map(Figure::Chart).map(Self::of)
     }
 
     /// A point for each prediction, and the diagonal on which perfect ones lie.
@@ -78,7 +78,7 @@ impl Plot {
     /// # Errors
     /// There are no values, the lengths differ, or a value is not finite.
     pub fn predicted_against_observed<T: Float>(predicted: &[T], observed: &[T]) -> Result<Self> {
-        Chart::predicted_against_observed(predicted, observed).map(Content::Chart).map(Self::of)
+        Chart::predicted_against_observed(predicted, observed).map(Figure::Chart).map(Self::of)
     }
 
     /// The neurons and their weights, as lines whose colour is the sign and whose width is the size.
@@ -86,11 +86,11 @@ impl Plot {
     /// Weights and biases are written in where there is room. Wide layers and deep networks show
     /// their first and last neurons and layers, and say how many are left out.
     pub fn network<T: Float>(network: &Network<T>) -> Self {
-        Self::of(Content::Diagram(Diagram::new(network)))
+        Self::of(Figure::Diagram(Diagram::new(network)))
     }
 
-    fn of(content: Content) -> Self {
-        Self { panels: vec![Panel { title: String::new(), content }], size: (640, 400) }
+    fn of(content: Figure) -> Self {
+        Self { panels: vec![Subplot { title: String::new(), content }], size: (640, 400) }
     }
 
     /// The text above a panel. By default there is none.
@@ -145,8 +145,8 @@ impl Plot {
 
     fn charts(&mut self) -> impl Iterator<Item = &mut Chart> {
         self.panels.iter_mut().filter_map(|panel| match &mut panel.content {
-            Content::Chart(chart) => Some(chart),
-            Content::Diagram(_) => None,
+            Figure::Chart(chart) => Some(chart),
+            Figure::Diagram(_) => None,
         })
     }
 
@@ -162,7 +162,7 @@ impl Plot {
         }
         check_size("panels", self.panels.len() as u64, MOST_PANELS)?;
         self.panels.iter().try_for_each(|panel| match panel.content {
-            Content::Chart(Chart { y_range: Some(ends), .. }) => ends
+            Figure::Chart(Chart { y_range: Some(ends), .. }) => ends
                 .into_iter()
                 .try_for_each(|end| Allowed::Finite.check("the end of a plot's range", end)),
             _ => Ok(()),
@@ -170,12 +170,12 @@ impl Plot {
     }
 }
 
-impl Panel {
+impl Subplot {
     fn draw(&self, area: &Area<'_>) -> Drawn {
         let area = canvas::below_title(area, &self.title)?;
         match &self.content {
-            Content::Chart(chart) => chart.draw(&area),
-            Content::Diagram(diagram) => diagram.draw(&area),
+            Figure::Chart(chart) => chart.draw(&area),
+            Figure::Diagram(diagram) => diagram.draw(&area),
         }
     }
 }

@@ -4,9 +4,9 @@ use alloc::{format, string::String, vec::Vec};
 
 use nalgebra::ComplexField;
 
-use super::{Page, Step, at};
+use super::{LayerStep, Page, at};
 use crate::activation::Kind;
-use crate::explain::state::State;
+use crate::explain::state::NeuronState;
 use crate::float::Float;
 use crate::loss::{BinaryCrossEntropy, CrossEntropy, Formula, Loss};
 use crate::pass::trace::{LossTrace, Trace};
@@ -29,8 +29,8 @@ pub(super) fn write<T: Float>(
     let count = trace.network.layers().len();
     page.each(count, "layers", |page, from_last| {
         let index = count - 1 - from_last;
-        let Some(step) = Step::of(trace, index) else { return };
-        let above = Step::of(trace, index + 1);
+        let Some(step) = LayerStep::of(trace, index) else { return };
+        let above = LayerStep::of(trace, index + 1);
         let incoming = |page: &Page, i| match &above {
             Some(above) => through_weights(page, above, i, sample),
             None => from_loss(page, score, &step, i, sample),
@@ -57,7 +57,7 @@ fn derivative(page: &mut Page, name: String, (arithmetic, value): Derivative) {
 fn from_loss<T: Float>(
     page: &Page,
     score: &LossTrace<T>,
-    last: &Step<'_, T>,
+    last: &LayerStep<'_, T>,
     i: usize,
     sample: usize,
 ) -> Derivative {
@@ -82,7 +82,7 @@ fn from_loss<T: Float>(
 /// By input `j` of `step`: each weight from it, times the delta of the neuron that it feeds.
 fn through_weights<T: Float>(
     page: &Page,
-    step: &Step<'_, T>,
+    step: &LayerStep<'_, T>,
     j: usize,
     sample: usize,
 ) -> Derivative {
@@ -94,7 +94,7 @@ fn through_weights<T: Float>(
 
 fn past_activation<T: Float>(
     page: &mut Page,
-    step: &Step<'_, T>,
+    step: &LayerStep<'_, T>,
     incoming: impl Fn(&Page, usize) -> Derivative,
 ) {
     let (z, activation) = (step.logits().1, step.layer.activation());
@@ -107,7 +107,7 @@ fn past_activation<T: Float>(
 
 fn through_activation<T: Float>(
     page: &mut Page,
-    step: &Step<'_, T>,
+    step: &LayerStep<'_, T>,
     sample: usize,
     incoming: impl Fn(&Page, usize) -> Derivative,
 ) {
@@ -117,7 +117,7 @@ fn through_activation<T: Float>(
         let [by_a, slope] = [incoming.1, at(step.values.slopes.as_ref(), i, sample)]
             .map(|value| page.operand(value));
         derivative(page, format!("dL/da[{i}]"), incoming);
-        let is_off = State::of(step.values, (i, sample)) == State::Off;
+        let is_off = NeuronState::of(step.values, (i, sample)) == NeuronState::Off;
         page.remarked(
             format!("dL/d{z}[{i}] = dL/da[{i}] * {name}'({z}[{i}]) = {by_a} * {slope}"),
             at(step.by_logits(), i, sample),
@@ -129,7 +129,7 @@ fn through_activation<T: Float>(
 /// Every output of a softmax depends on every sum, so all neurons share one term.
 fn through_softmax<T: Float>(
     page: &mut Page,
-    step: &Step<'_, T>,
+    step: &LayerStep<'_, T>,
     log: bool,
     sample: usize,
     incoming: impl Fn(&Page, usize) -> Derivative,
@@ -159,7 +159,7 @@ fn through_softmax<T: Float>(
 }
 
 /// Each sum also moves the mean and the deviation, which gives the two terms that are subtracted.
-fn through_norm<T: Float>(page: &mut Page, step: &Step<'_, T>, sample: usize) {
+fn through_norm<T: Float>(page: &mut Page, step: &LayerStep<'_, T>, sample: usize) {
     let (Some(norm), Some(values)) = (step.layer.layer_norm(), &step.values.norm) else { return };
     let (neurons, s) = (step.layer.outputs(), |i| at(&values.standardised, i, sample));
     let factors = |i: usize| [at(step.by_logits(), i, sample), norm.gain[i].as_double()];
@@ -189,7 +189,7 @@ fn through_norm<T: Float>(page: &mut Page, step: &Step<'_, T>, sample: usize) {
 }
 
 fn to_inputs<T: Float>(page: &mut Page, trace: &Trace<T>, sample: usize) {
-    let Some(first) = Step::of(trace, 0) else { return };
+    let Some(first) = LayerStep::of(trace, 0) else { return };
     let by_inputs = trace.gradients.as_ref().map(|gradients| gradients.inputs());
     page.each(trace.network.inputs(), "inputs", |page, j| {
         let ((terms, by_x), by_input) =

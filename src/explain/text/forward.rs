@@ -4,9 +4,9 @@ use alloc::{format, string::String};
 
 use nalgebra::ComplexField;
 
-use super::{Page, Step, at};
+use super::{LayerStep, Page, at};
 use crate::activation::Kind;
-use crate::explain::state::State;
+use crate::explain::state::NeuronState;
 use crate::float::Float;
 use crate::pass::trace::Trace;
 
@@ -18,7 +18,7 @@ pub(super) fn write<T: Float>(page: &mut Page, trace: &Trace<T>, sample: usize) 
     ));
     scale_inputs(page, trace, sample);
     page.each(network.layers().len(), "layers", |page, index| {
-        let Some(step) = Step::of(trace, index) else { return };
+        let Some(step) = LayerStep::of(trace, index) else { return };
         page.section(format!("layer {index}: {}", step.layer), |page| layer(page, &step, sample));
     });
     scale_outputs(page, trace, sample);
@@ -72,7 +72,7 @@ fn clipped<T: Float>(
     format!("clip({value}, {low}, {high})")
 }
 
-fn layer<T: Float>(page: &mut Page, step: &Step<'_, T>, sample: usize) {
+fn layer<T: Float>(page: &mut Page, step: &LayerStep<'_, T>, sample: usize) {
     let (neurons, activation) = (step.layer.outputs(), step.layer.activation());
     if step.layer.dropout() > 0.0 {
         page.line("dropout applies in training only, so not here");
@@ -86,15 +86,15 @@ fn layer<T: Float>(page: &mut Page, step: &Step<'_, T>, sample: usize) {
     if let Kind::Softmax { log } = activation.0 {
         return softmax(page, step, log, sample);
     }
-    let state = |i| State::of(step.values, (i, sample));
+    let state = |i| NeuronState::of(step.values, (i, sample));
     page.each(neurons, "neurons", |page, i| {
         if !sums_first {
             sum(page, step, i, sample);
         }
         let remark = match state(i) {
-            State::Active => "",
-            State::Off => "off",
-            State::Saturated => "saturated",
+            NeuronState::Active => "",
+            NeuronState::Off => "off",
+            NeuronState::Saturated => "saturated",
         };
         let start = format!(
             "a[{i}] = {}({})",
@@ -104,13 +104,13 @@ fn layer<T: Float>(page: &mut Page, step: &Step<'_, T>, sample: usize) {
         page.remarked(start, at(&step.values.activations, i, sample), remark);
     });
     if page.cuts(neurons) {
-        let [off, saturated] = [State::Off, State::Saturated]
+        let [off, saturated] = [NeuronState::Off, NeuronState::Saturated]
             .map(|wanted| (0..neurons).filter(|&i| state(i) == wanted).count());
         page.line(format!("of {neurons} neurons, {off} off and {saturated} saturated"));
     }
 }
 
-fn sum<T: Float>(page: &mut Page, step: &Step<'_, T>, i: usize, sample: usize) {
+fn sum<T: Float>(page: &mut Page, step: &LayerStep<'_, T>, i: usize, sample: usize) {
     let weights = step.layer.weights();
     let (terms, _) =
         page.sum(weights.ncols(), |j| [weights[(i, j)].as_double(), at(step.inputs, j, sample)]);
@@ -121,7 +121,7 @@ fn sum<T: Float>(page: &mut Page, step: &Step<'_, T>, i: usize, sample: usize) {
     );
 }
 
-fn normalise<T: Float>(page: &mut Page, step: &Step<'_, T>, sample: usize) {
+fn normalise<T: Float>(page: &mut Page, step: &LayerStep<'_, T>, sample: usize) {
     let (Some(norm), Some(values)) = (step.layer.layer_norm(), &step.values.norm) else { return };
     let (neurons, z) = (step.layer.outputs(), |i| at(&step.values.sums, i, sample));
     let (terms, total) = page.sum(neurons, |i| [z(i)]);
@@ -145,7 +145,7 @@ fn normalise<T: Float>(page: &mut Page, step: &Step<'_, T>, sample: usize) {
 }
 
 /// Like the kernel, it subtracts the largest value so that nothing overflows.
-fn softmax<T: Float>(page: &mut Page, step: &Step<'_, T>, log: bool, sample: usize) {
+fn softmax<T: Float>(page: &mut Page, step: &LayerStep<'_, T>, log: bool, sample: usize) {
     let (neurons, (logits, z)) = (step.layer.outputs(), step.logits());
     let largest = (0..neurons).map(|i| at(logits, i, sample)).fold(f64::NEG_INFINITY, f64::max);
     let (terms, total) =

@@ -2,7 +2,7 @@
 
 use alloc::format;
 
-use super::{Page, Step, at};
+use super::{LayerStep, Page, at};
 use crate::float::Float;
 use crate::network::LayerGradients;
 use crate::pass::trace::Trace;
@@ -13,7 +13,8 @@ pub(super) fn write<T: Float>(page: &mut Page, trace: &Trace<T>) {
     let over = if samples > 1 { format!(", summed over {samples} samples") } else { "".into() };
     page.section(format!("gradients{over}"), |page| {
         page.each(gradients.layers().len(), "layers", |page, index| {
-            let (Some(step), own) = (Step::of(trace, index), &gradients.layers()[index]) else {
+            let (Some(step), own) = (LayerStep::of(trace, index), &gradients.layers()[index])
+            else {
                 return;
             };
             page.section(format!("layer {index}"), |page| {
@@ -27,7 +28,7 @@ pub(super) fn write<T: Float>(page: &mut Page, trace: &Trace<T>) {
 
 fn neuron<T: Float>(
     page: &mut Page,
-    step: &Step<'_, T>,
+    step: &LayerStep<'_, T>,
     gradients: &LayerGradients<T>,
     i: usize,
     samples: usize,

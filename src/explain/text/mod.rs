@@ -41,13 +41,13 @@ impl<T: Float> fmt::Display for Trace<T> {
 }
 
 /// One layer of a trace, with what it was given.
-struct Step<'a, T: Float> {
+struct LayerStep<'a, T: Float> {
     layer: &'a Layer<T>,
     inputs: &'a DMatrix<T>,
     values: &'a LayerTrace<T>,
 }
 
-impl<'a, T: Float> Step<'a, T> {
+impl<'a, T: Float> LayerStep<'a, T> {
     /// There is none if the caller has taken layers out of the trace.
     fn of(trace: &'a Trace<T>, index: usize) -> Option<Self> {
         let values = trace.layers.get(index)?;

@@ -26,8 +26,11 @@ const SINGLE_PRECISION_ONLY: [&str; 6] =
     ["Elu", "Erf", "HardSwish", "Selu", "Softplus", "Softsign"];
 
 pub fn encode<T: Float>(network: &Network<T>) -> Result<Vec<u8>> {
-    let mut writer =
-        Writer::<T> { graph: GraphProto::default(), scope: "input".into(), float: PhantomData };
+    let mut writer = GraphWriter::<T> {
+        graph: GraphProto::default(),
+        scope: "input".into(),
+        float: PhantomData,
+    };
     let (nodes, mut names) = (&network.architecture().graph.nodes, Vec::<String>::new());
     for node in nodes {
         let owner = node.parameters.owner;
@@ -81,14 +84,14 @@ fn batch_of<T: Float>(name: String, width: usize) -> ValueInfoProto {
 }
 
 /// Adds nodes and tensors to a graph. Each method returns the name of its result.
-struct Writer<T> {
+struct GraphWriter<T> {
     graph: GraphProto,
     /// Starts every name.
     scope: String,
     float: PhantomData<T>,
 }
 
-impl<T: Float> Writer<T> {
+impl<T: Float> GraphWriter<T> {
     fn operation(&mut self, network: &Network<T>, node: &Node, x: &str) -> Result<String> {
         let tensors = network.tensors_of(&node.parameters);
         Ok(match (&node.op, &network.architecture().graph.nodes[node.inputs[0]].op) {

@@ -24,7 +24,7 @@ use std::{path::Path, string::String, vec::Vec};
 
 pub use crate::error::OnnxError;
 use crate::error::Result;
-use crate::float::Float;
+use crate::float::{Float, compiled};
 use crate::format::disk;
 use crate::network::Network;
 use file::{Model, Source};
@@ -68,7 +68,7 @@ impl OnnxOptions {
     /// As for [`Network::load_onnx`], or the graph has no tensor of the chosen name.
     pub fn load<T: Float>(&self, path: impl AsRef<Path>) -> Result<Network<T>> {
         let path = path.as_ref();
-        walk::import(&Model::read(Source::open(path)?, Some(path))?, self.output.as_deref())
+        self.import(&Model::read(Source::open(path)?, Some(path))?)
     }
 
     /// Imports a model from memory.
@@ -76,7 +76,13 @@ impl OnnxOptions {
     /// # Errors
     /// As for [`Network::from_onnx`], or the graph has no tensor of the chosen name.
     pub fn from_bytes<T: Float>(&self, bytes: &[u8]) -> Result<Network<T>> {
-        walk::import(&Model::read(Source::Memory(bytes.into()), None)?, self.output.as_deref())
+        self.import(&Model::read(Source::Memory(bytes.into()), None)?)
+    }
+
+    fn import<T: Float>(&self, model: &Model<'_>) -> Result<Network<T>> {
+        compiled!(|options: &OnnxOptions, model: &Model<'_>| -> Result<Network<T>> {
+            walk::import(model, options.output.as_deref())
+        })(self, model)
     }
 }
 
@@ -118,7 +124,7 @@ impl<T: Float> Network<T> {
     /// # Errors
     /// An activation is not built in, or the model would pass ONNX's limit of 2 GiB.
     pub fn to_onnx(&self) -> Result<Vec<u8>> {
-        export::encode(self)
+        compiled!(|network: &Network<T>| -> Result<Vec<u8>> { export::encode(network) })(self)
     }
 
     /// Writes [`to_onnx`](Self::to_onnx) to `path`. A failure leaves any old file as it was.

@@ -9,7 +9,7 @@ use super::graph::{Graph, Producer};
 use super::value::Kind;
 use crate::error::Result;
 
-type Tensors<'a> = BTreeSet<&'a str>;
+type Names<'a> = BTreeSet<&'a str>;
 
 /// The first output that depends on an input and draws no random numbers. If that is a label, the
 /// probabilities or scores behind it.
@@ -38,7 +38,7 @@ struct Flow<'g, 'a> {
     /// For each tensor, the index of each node that reads it, and its place among that node's inputs.
     readers: BTreeMap<&'a str, Vec<(usize, usize)>>,
     /// The tensors that may depend on the values of an input.
-    varying: Tensors<'a>,
+    varying: Names<'a>,
 }
 
 impl<'g, 'a> Flow<'g, 'a> {
@@ -50,7 +50,7 @@ impl<'g, 'a> Flow<'g, 'a> {
             }
         }
         readers.remove("");
-        let flow = Self { model, graph, readers, varying: Tensors::new() };
+        let flow = Self { model, graph, readers, varying: Names::new() };
         // A missing tensor counts as an input, so that a damaged output is refused, not passed over.
         let inputs = (flow.readers.keys().copied().chain(flow.outputs()))
             .filter(|name| matches!(graph.producer(name), Ok(Producer::Input(_)) | Err(_)));
@@ -72,9 +72,9 @@ impl<'g, 'a> Flow<'g, 'a> {
         &self,
         sources: impl IntoIterator<Item = &'a str>,
         passes: impl Fn(&NodeProto, usize) -> bool,
-    ) -> Tensors<'a> {
+    ) -> Names<'a> {
         let mut waiting = Vec::from_iter(sources);
-        let (mut reached, mut visited) = (Tensors::new(), BTreeSet::new());
+        let (mut reached, mut visited) = (Names::new(), BTreeSet::new());
         while let Some(name) = waiting.pop() {
             let readers = reached.insert(name).then(|| self.readers.get(name)).flatten();
             for &(index, place) in readers.into_iter().flatten() {

@@ -1,7 +1,7 @@
 //! Whether a run's steps should use threads, found by timing a few of them each way.
 //!
 //! A short batch does little work for each weight that passes between cores. That repays itself
-//! within one die, but not across two, and no shape tells where the cores are. Results do not depend
+//! only if the cores share a cache, and no shape tells whether they do. Results do not depend
 //! on the number of threads, so the choice is free.
 
 /// Steps timed each way. The quickest counts, since the first ones fill the caches.

@@ -21,7 +21,7 @@ use crate::kernel::tensor::{Layout, Role, Tensor};
 use crate::network::{Gradients, Network};
 use crate::op::{Program, Purpose, Scratch};
 use crate::pass::scores::Scores;
-use crate::pass::tape::{Origin, Tape, Wanted};
+use crate::pass::tape::{Placement, Tape, Wanted};
 use crate::pass::{backward, forward, gradient_terms};
 
 /// A forward pass to make.
@@ -189,7 +189,7 @@ impl<T: Float> Workspace<T> {
             if let Some(request) = request {
                 tape.start(
                     program,
-                    Origin {
+                    Placement {
                         position: samples.start,
                         batch_len: plan.samples,
                         dropout_key: request.dropout_key,

@@ -27,7 +27,7 @@ pub(super) enum Header {
 
 /// What a reader found in a file, or was told about it, beside the cells.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Origin {
+pub(super) struct Provenance {
     pub header: Header,
     pub separator: Option<u8>,
     /// The name of a legacy encoding.
@@ -60,7 +60,7 @@ pub struct Table {
     pub(super) columns: Vec<Column>,
     /// The line on which each row starts.
     pub(super) lines: Vec<u64>,
-    pub(super) origin: Origin,
+    pub(super) origin: Provenance,
 }
 
 impl Table {

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use super::values::{Value, Values};
-use super::{Notation, Source};
+use super::{ColumnRows, Notation};
 use crate::table::text::{Numeral, is_placeholder, yes_or_no};
 
 /// One category of a column.
@@ -21,7 +21,7 @@ pub struct Level {
     pub spellings: Vec<String>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> ColumnRows<'a> {
     /// What stands for all spellings of a category.
     fn key(&self, text: &str, notation: &Notation) -> String {
         let key = self.spelling.key(text);

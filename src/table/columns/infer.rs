@@ -10,7 +10,7 @@ use super::categories::are_yes_and_no;
 use super::names::Name;
 use super::notation::{Hints, Sample};
 use super::values::{Doubts, Reading, Values};
-use super::{ColumnReport, Kind, Notation, Role, Source};
+use super::{ColumnReport, ColumnRows, Kind, Notation, Role};
 use crate::error::TableError;
 use crate::table::cells::{Cell, Header};
 use crate::table::text::is_placeholder;
@@ -63,7 +63,7 @@ impl Census {
     }
 }
 
-impl<'a> Source<'a> {
+impl<'a> ColumnRows<'a> {
     fn census(&self, sample: &Sample, kind: Kind, notation: &Notation) -> Census {
         let mut census =
             Census { values: 0, cells: 0, words: BTreeMap::new(), real_words: 0, word_cells: 0 };

@@ -70,14 +70,14 @@ pub(super) struct Notation {
 
 /// Some rows of one column.
 #[derive(Clone, Copy)]
-pub(super) struct Source<'a> {
+pub(super) struct ColumnRows<'a> {
     pub table: &'a Table,
     pub index: usize,
     pub rows: &'a [usize],
     pub spelling: &'a Spelling,
 }
 
-impl<'a> Source<'a> {
+impl<'a> ColumnRows<'a> {
     fn column(&self) -> &'a Column {
         &self.table.columns[self.index]
     }

@@ -6,7 +6,7 @@ use alloc::{
     vec::Vec,
 };
 
-use super::{Kind, Notation, Source};
+use super::{ColumnRows, Kind, Notation};
 use crate::error::TableError;
 use crate::table::cells::{Cell, Table};
 use crate::table::text::{
@@ -133,7 +133,7 @@ fn commonest(texts: BTreeMap<String, usize>) -> Option<(String, usize)> {
     texts.into_iter().filter(|(text, _)| !text.is_empty()).max_by_key(|&(_, count)| count)
 }
 
-impl Source<'_> {
+impl ColumnRows<'_> {
     pub(super) fn sample(&self) -> Sample {
         let (gaps, column) = (self.gaps(), self.column());
         let mut texts = self.tally();

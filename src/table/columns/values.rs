@@ -5,7 +5,7 @@
 
 use alloc::{string::String, vec, vec::Vec};
 
-use super::{Kind, Notation, Source};
+use super::{ColumnRows, Kind, Notation};
 use crate::error::{Result, TableError};
 use crate::table::cells::{Cell, Column};
 use crate::table::text::{
@@ -134,7 +134,7 @@ impl Doubts {
     }
 }
 
-impl<'a> Source<'a> {
+impl<'a> ColumnRows<'a> {
     fn mark(&self, notation: &Notation) -> DecimalMark {
         self.table.origin.stated_mark.or(notation.mark).unwrap_or(DecimalMark::Point)
     }

@@ -10,7 +10,7 @@ use super::matching::Schema;
 use super::report::Unfamiliar;
 use crate::error::{Result, TableError};
 use crate::table::cells::Table;
-use crate::table::columns::{ColumnReport, Doubts, Kind, Role, Source, Typed, Value};
+use crate::table::columns::{ColumnReport, ColumnRows, Doubts, Kind, Role, Typed, Value};
 use crate::table::read::Reader;
 use crate::table::text::Spelling;
 
@@ -75,7 +75,7 @@ impl Encoder {
     /// Finds the features' columns in `table`, and checks their cells in `rows`.
     pub fn read<'a>(&'a self, table: &'a Table, rows: &'a [usize]) -> Result<Inputs<'a>> {
         let (places, mut doubts) = (self.schema.locate(&self.columns(), table)?, Doubts::default());
-        let source = |index| Source { table, index, rows, spelling: &self.spelling };
+        let source = |index| ColumnRows { table, index, rows, spelling: &self.spelling };
         let values = self
             .features
             .iter()

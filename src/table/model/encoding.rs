@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::recipe::Allowance;
 use super::standard::{Standard, tame};
 use crate::error::TableError;
-use crate::table::columns::{Doubts, Kind, Notation, Source, Typed, Value, Values};
+use crate::table::columns::{ColumnRows, Doubts, Kind, Notation, Typed, Value, Values};
 
 const DAY: f64 = 86_400.0;
 /// The mean Gregorian year, in days.
@@ -213,7 +213,7 @@ impl Feature {
 
     pub fn read<'a>(
         &self,
-        source: Source<'a>,
+        source: ColumnRows<'a>,
         doubts: &mut Doubts,
     ) -> Result<Values<'a>, TableError> {
         let kind = match &self.code {

@@ -8,7 +8,7 @@ use super::encoder::Encoder;
 use super::encoding::Feature;
 use super::matching::Schema;
 use super::predict::{Classifier, Ensemble, Model, Regressor};
-use super::target::Outputs;
+use super::target::OutputMeaning;
 use crate::format::container::{self, Writer};
 use crate::format::network::{self, NetworkDescription};
 use crate::format::source::Source;
@@ -21,24 +21,24 @@ const KIND: &str = "table model";
 /// The names of its fields, and of theirs, are part of the file format.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Description<'a> {
+struct StoredModel<'a> {
     encoder: Cow<'a, Encoder>,
-    outputs: Outputs,
+    outputs: OutputMeaning,
     networks: Vec<NetworkDescription>,
 }
 
-fn write(ensemble: &Ensemble, outputs: Outputs, mut writer: Writer) -> Result<Vec<u8>> {
+fn write(ensemble: &Ensemble, outputs: OutputMeaning, mut writer: Writer) -> Result<Vec<u8>> {
     writer.require_version(2);
     let networks = ensemble.networks.iter().enumerate();
     let networks = networks
         .map(|(index, member)| network::write(member, &format!("members.{index}."), &mut writer))
         .collect();
     writer
-        .finish(KIND, &Description { encoder: Cow::Borrowed(&ensemble.encoder), outputs, networks })
+        .finish(KIND, &StoredModel { encoder: Cow::Borrowed(&ensemble.encoder), outputs, networks })
 }
 
 /// Refuses parts that do not fit each other, so that prediction can index without checks.
-fn check(Ensemble { encoder, networks }: &Ensemble, outputs: &Outputs) -> Result<()> {
+fn check(Ensemble { encoder, networks }: &Ensemble, outputs: &OutputMeaning) -> Result<()> {
     let Encoder { schema: Schema { names, targets, filled, second_headers, .. }, features, .. } =
         encoder;
     let columns: BTreeSet<_> =
@@ -50,9 +50,11 @@ fn check(Ensemble { encoder, networks }: &Ensemble, outputs: &Outputs) -> Result
         || second_headers.iter().any(|cells| cells.len() != names.len())
     {
         "its inputs and targets are not different columns of its table"
-    } else if targets.len() != if let Outputs::Values(units) = outputs { units.len() } else { 1 } {
+    } else if targets.len()
+        != if let OutputMeaning::Values(units) = outputs { units.len() } else { 1 }
+    {
         "its targets do not fit its outputs"
-    } else if matches!(outputs, Outputs::Values(units) if units.iter().any(|unit| !unit.fits(features.len())))
+    } else if matches!(outputs, OutputMeaning::Values(units) if units.iter().any(|unit| !unit.fits(features.len())))
     {
         "its trends do not fit its columns"
     } else if networks.is_empty()
@@ -74,7 +76,7 @@ impl Stored for Model {
     }
 
     fn read(source: &Source<'_>, resolver: Resolver<'_>) -> Result<Self> {
-        container::open(source, KIND, |Description { encoder, outputs, networks }, tensors| {
+        container::open(source, KIND, |StoredModel { encoder, outputs, networks }, tensors| {
             let networks = networks.iter().enumerate().map(|(index, member)| {
                 network::read(member, &format!("members.{index}."), tensors, resolver)
             });
@@ -93,7 +95,7 @@ fn other_task(expected: &'static str, found: &str) -> Error {
 
 impl Stored for Classifier {
     fn write(&self, writer: Writer) -> Result<Vec<u8>> {
-        write(&self.ensemble, Outputs::Classes(self.classes.clone()), writer)
+        write(&self.ensemble, OutputMeaning::Classes(self.classes.clone()), writer)
     }
 
     fn read(source: &Source<'_>, resolver: Resolver<'_>) -> Result<Self> {
@@ -106,7 +108,7 @@ impl Stored for Classifier {
 
 impl Stored for Regressor {
     fn write(&self, writer: Writer) -> Result<Vec<u8>> {
-        write(&self.ensemble, Outputs::Values(self.units.clone()), writer)
+        write(&self.ensemble, OutputMeaning::Values(self.units.clone()), writer)
     }
 
     fn read(source: &Source<'_>, resolver: Resolver<'_>) -> Result<Self> {

@@ -15,7 +15,7 @@ use crate::table::columns::{Kind, Typed};
 const FEW_VALUES: usize = 32;
 
 /// The rows of one network.
-pub(super) struct Fold {
+pub(super) struct FoldRows {
     pub training: Vec<usize>,
     pub held_out: Vec<usize>,
     /// Training rows that occur again, in the proportion to the held-out ones in which new rows will
@@ -75,7 +75,7 @@ impl Groups {
         rows: &[usize],
         [count, members]: [usize; 2],
         seed: u64,
-    ) -> Vec<Fold> {
+    ) -> Vec<FoldRows> {
         let mut sizes = vec![0; self.of_row.len()];
         let mut leaders: Vec<_> = rows
             .iter()
@@ -110,7 +110,7 @@ impl Groups {
                 .step_by((with_twin / wanted.max(1)).saturating_sub(1).max(1))
                 .take(wanted)
                 .collect();
-            Fold { training, held_out, twins }
+            FoldRows { training, held_out, twins }
         };
         (0..loads.len().min(members)).map(fold).filter(|fold| !fold.training.is_empty()).collect()
     }

@@ -11,11 +11,11 @@ use super::matching::Schema;
 use super::predict::Ensemble;
 use super::recipe::{Allowance, Recipe};
 use super::report::Score;
-use super::target::{Outputs, Target};
+use super::target::{OutputMeaning, Target};
 use super::{importance, training};
 use crate::error::{Result, TableError};
 use crate::table::cells::Table;
-use crate::table::columns::{ColumnReport, Doubts, Kind, Source, Typed, Values, find_asides};
+use crate::table::columns::{ColumnReport, ColumnRows, Doubts, Kind, Typed, Values, find_asides};
 use crate::table::text::Spelling;
 
 /// The fewest rows for which the latest fifth is scored apart.
@@ -24,7 +24,7 @@ const MIN_DATED_ROWS: usize = 50;
 const TRIAL_MEMBERS: usize = 2;
 
 /// A training table with all that is settled about it.
-pub(super) struct Job<'a> {
+pub(super) struct TrainingTable<'a> {
     pub table: &'a Table,
     pub schema: Schema,
     pub spelling: &'a Spelling,
@@ -36,7 +36,7 @@ pub(super) struct Job<'a> {
     pub importance: bool,
 }
 
-impl Job<'_> {
+impl TrainingTable<'_> {
     pub fn encoder(&self, rows: &[usize]) -> Encoder {
         // Blank columns must not change the model.
         let filled =
@@ -58,7 +58,7 @@ impl Job<'_> {
         members: usize,
         progress: &dyn Fn(f64),
         reports: Option<&mut [ColumnReport]>,
-    ) -> Result<(Ensemble, Outputs, Vec<Score>)> {
+    ) -> Result<(Ensemble, OutputMeaning, Vec<Score>)> {
         let mut inputs = encoder.read(self.table, rows)?;
         let target = Target::learn(self.answers, &inputs, rows);
         let recipe = Recipe::new(target.rows.len(), target.is_classes());
@@ -98,7 +98,7 @@ impl Job<'_> {
     /// The scores of the networks' outputs for `rows`, for a model that has `learned` from other rows.
     fn scores<'v>(
         &self,
-        meaning: &Outputs,
+        meaning: &OutputMeaning,
         learned: &[usize],
         truths: impl Iterator<Item = &'v Values<'v>>,
         (inputs, rows): (&Inputs<'_>, &[usize]),
@@ -167,7 +167,7 @@ impl Job<'_> {
         &self,
         table: &Table,
         ensemble: &Ensemble,
-        meaning: &Outputs,
+        meaning: &OutputMeaning,
     ) -> Result<Vec<Score>> {
         let asides = find_asides(table);
         let rows: Vec<_> = (0..table.rows())
@@ -175,7 +175,7 @@ impl Job<'_> {
             .collect();
         let (places, mut doubts) = (self.schema.locate_targets(table)?, Doubts::default());
         let truths = self.answers.columns.iter().zip(places).map(|(typed, index)| {
-            let source = Source { table, index, rows: &rows, spelling: self.spelling };
+            let source = ColumnRows { table, index, rows: &rows, spelling: self.spelling };
             match typed.kind {
                 Kind::Category => Ok(source.categories(&typed.keys, &typed.notation)),
                 kind => source.quantities(kind, &typed.notation, &mut doubts),

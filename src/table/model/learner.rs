@@ -12,15 +12,17 @@ use super::answers::Answers;
 use super::encoder::all_or_faults;
 use super::folds::Groups;
 use super::giveaway;
-use super::job::Job;
+use super::job::TrainingTable;
 use super::matching::Schema;
 use super::predict::{Classifier, Ensemble, Model, Regressor};
 use super::recipe::MEMBERS;
 use super::report::Report;
-use super::target::Outputs;
+use super::target::OutputMeaning;
 use crate::error::{Result, TableError};
 use crate::table::cells::{Header, Table};
-use crate::table::columns::{Aside, ColumnReport, Doubts, Hints, Kind, Role, Source, find_asides};
+use crate::table::columns::{
+    Aside, ColumnReport, ColumnRows, Doubts, Hints, Kind, Role, find_asides,
+};
 use crate::table::text::{Spelling, name_key};
 
 /// What the user said about a column.
@@ -132,7 +134,7 @@ impl<'a> Learner<'a> {
     /// the target has too few rows, or too few or too many classes.
     pub fn classify(&self, table: &Table, target: impl ToString) -> Result<(Classifier, Report)> {
         match self.learn(table, &[target.to_string()], Some(true))? {
-            (ensemble, Outputs::Classes(classes), report) => {
+            (ensemble, OutputMeaning::Classes(classes), report) => {
                 Ok((Classifier { ensemble, classes }, report))
             }
             _ => unreachable!("the target is one of classes"),
@@ -151,7 +153,7 @@ impl<'a> Learner<'a> {
     ) -> Result<(Regressor, Report)> {
         let targets: Vec<_> = targets.into_iter().map(|target| target.to_string()).collect();
         match self.learn(table, &targets, Some(false))? {
-            (ensemble, Outputs::Values(units), report) => {
+            (ensemble, OutputMeaning::Values(units), report) => {
                 Ok((Regressor { ensemble, units }, report))
             }
             _ => unreachable!("the target is one of values"),
@@ -172,7 +174,7 @@ impl<'a> Learner<'a> {
         table: &Table,
         targets: &[String],
         classify: Option<bool>,
-    ) -> Result<(Ensemble, Outputs, Report)> {
+    ) -> Result<(Ensemble, OutputMeaning, Report)> {
         let (names, hints, asides) = (table.index(), Hints::of(table), find_asides(table));
         let targets =
             targets.iter().map(|target| names.find(target)).collect::<Result<Vec<_>>>()?;
@@ -180,7 +182,7 @@ impl<'a> Learner<'a> {
         let data: Vec<_> = (0..table.rows())
             .filter(|row| asides.binary_search_by_key(row, |aside| aside.0).is_err())
             .collect();
-        let source = |index, rows| Source { table, index, rows, spelling: &self.spelling };
+        let source = |index, rows| ColumnRows { table, index, rows, spelling: &self.spelling };
         let mut doubts = Doubts::default();
         let typed =
             targets.iter().map(|&index| source(index, &data).target(classify, hints, &mut doubts));
@@ -210,7 +212,7 @@ impl<'a> Learner<'a> {
         grouping.iter().for_each(|&index| reports[index].role = Role::Group);
 
         let second_headers = asides.iter().filter(|aside| aside.1 == Aside::Header).count();
-        let job = Job {
+        let job = TrainingTable {
             table,
             schema: Schema::of(table, targets, second_headers),
             groups: Groups::new(table, &grouping, &columns, &answers)?,

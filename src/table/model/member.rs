@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use nalgebra::DVector;
 use rand::{RngExt, rngs::Xoshiro256PlusPlus, seq::SliceRandom};
 
-use super::folds::Fold;
+use super::folds::FoldRows;
 use super::inputs::{Inputs, outputs};
 use super::recipe::Recipe;
 use super::target::Target;
@@ -54,7 +54,7 @@ impl<'a> Trainee<'a> {
         inputs: &'a Inputs<'a>,
         target: &'a Target,
         recipe: &'a Recipe,
-        Fold { training: rows, held_out, twins }: Fold,
+        FoldRows { training: rows, held_out, twins }: FoldRows,
         bin_gain: f32,
         mut rng: Xoshiro256PlusPlus,
     ) -> Result<Self> {

@@ -15,7 +15,7 @@ use super::encoder::Encoder;
 use super::inputs::{Inputs, outputs};
 use super::matching::Schema;
 use super::report::Unfamiliar;
-use super::target::Outputs;
+use super::target::OutputMeaning;
 use super::unit::Unit;
 use crate::format::disk::failure;
 use crate::table::cells::Table;
@@ -199,10 +199,10 @@ pub enum Model {
 }
 
 impl Model {
-    pub(super) fn new(ensemble: Ensemble, outputs: Outputs) -> Self {
+    pub(super) fn new(ensemble: Ensemble, outputs: OutputMeaning) -> Self {
         match outputs {
-            Outputs::Classes(classes) => Self::Classifier(Classifier { ensemble, classes }),
-            Outputs::Values(units) => Self::Regressor(Regressor { ensemble, units }),
+            OutputMeaning::Classes(classes) => Self::Classifier(Classifier { ensemble, classes }),
+            OutputMeaning::Values(units) => Self::Regressor(Regressor { ensemble, units }),
         }
     }
 

@@ -14,12 +14,12 @@ use crate::loss::{CrossEntropy, Loss, MeanSquaredError};
 /// What the outputs of a model's networks stand for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub(super) enum Outputs {
+pub(super) enum OutputMeaning {
     Classes(Vec<String>),
     Values(Vec<Unit>),
 }
 
-impl Outputs {
+impl OutputMeaning {
     pub fn len(&self) -> usize {
         match self {
             Self::Classes(classes) => classes.len(),
@@ -47,7 +47,7 @@ impl Outputs {
 
 /// The outputs that the networks should give for some rows of a table.
 pub(super) struct Target {
-    pub outputs: Outputs,
+    pub outputs: OutputMeaning,
     /// Those of the rows that have an answer to learn.
     pub rows: Vec<usize>,
     /// For each target, the rows whose value is wild and is left out.
@@ -63,7 +63,7 @@ impl Target {
         let (len, width) = (answers.rows.last().map_or(0, |last| last + 1), answers.columns.len());
         if answers.are_classes() {
             let (outputs, labels) = (
-                Outputs::Classes(answers.columns[0].labels.clone()),
+                OutputMeaning::Classes(answers.columns[0].labels.clone()),
                 (0..len).map(|row| answers.class(row)).collect(),
             );
             return Self {
@@ -92,11 +92,11 @@ impl Target {
             .copied()
             .filter(|row| values[row * width..][..width].iter().any(|value| !value.is_nan()))
             .collect();
-        Self { outputs: Outputs::Values(units), rows, wild, labels: Vec::new(), values }
+        Self { outputs: OutputMeaning::Values(units), rows, wild, labels: Vec::new(), values }
     }
 
     pub fn is_classes(&self) -> bool {
-        matches!(self.outputs, Outputs::Classes(_))
+        matches!(self.outputs, OutputMeaning::Classes(_))
     }
 
     pub fn labels_of(&self, rows: &[usize]) -> Vec<usize> {
@@ -109,7 +109,7 @@ impl Target {
     }
 
     fn deviances(&self) -> Option<Deviances> {
-        let Outputs::Values(units) = &self.outputs else { return None };
+        let OutputMeaning::Values(units) = &self.outputs else { return None };
         Some(Deviances(units.iter().map(Unit::tail).collect()))
     }
 

@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::calibration::{best_factor, log_loss};
-use super::folds::Fold;
+use super::folds::FoldRows;
 use super::inputs::Inputs;
 use super::member::{Member, Trainee};
 use super::recipe::Recipe;
@@ -25,7 +25,7 @@ const BIN_GAINS: [f32; 2] = [1.0, 0.2];
 pub(super) fn train(
     inputs: &Inputs<'_>,
     target: &Target,
-    (recipe, folds): (&Recipe, Vec<Fold>),
+    (recipe, folds): (&Recipe, Vec<FoldRows>),
     seed: u64,
     progress: &dyn Fn(f64),
 ) -> Result<Vec<Member>> {

@@ -20,7 +20,7 @@ const MAX_CELLS: usize = 1 << 19;
 /// How a target changes with one feature. The names here are part of the file format.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Slope {
+pub(super) struct Coefficient {
     pub feature: usize,
     range: [f64; 2],
     /// The mean position in the range, from 0 to 1.
@@ -32,7 +32,7 @@ pub(super) struct Slope {
     is_taken_out: bool,
 }
 
-impl Slope {
+impl Coefficient {
     /// Where a row lies within the range, measured from its middle, and how far beyond the range.
     fn position(&self, inputs: &Inputs<'_>, row: usize) -> [f64; 2] {
         let (Some(value), [low, high]) = (inputs.values(self.feature).get(row).known(), self.range)
@@ -49,7 +49,7 @@ impl Slope {
 }
 
 /// What `slopes` add to a row's target within their ranges, and beyond them.
-pub(super) fn of_row(slopes: &[Slope], inputs: &Inputs<'_>, row: usize) -> [f64; 2] {
+pub(super) fn of_row(slopes: &[Coefficient], inputs: &Inputs<'_>, row: usize) -> [f64; 2] {
     slopes.iter().fold([0.0; 2], |[all_within, all_beyond], slope| {
         let [within, beyond] = slope.position(inputs, row);
         [
@@ -68,9 +68,9 @@ pub(super) fn learn(
     inputs: &Inputs<'_>,
     targets: &[(usize, f64)],
     unit: impl Fn(f64) -> f64,
-) -> Vec<Slope> {
+) -> Vec<Coefficient> {
     let level = |(feature, (own, _)): (usize, (&Feature, _))| {
-        Some(Slope {
+        Some(Coefficient {
             feature,
             range: own.range()?,
             middle: 0.0,
@@ -125,7 +125,7 @@ pub(super) fn learn(
     let Some(factor) = design.tr_mul(&design).cholesky() else { return Vec::new() };
     let rises = factor.solve(&design.tr_mul(&values));
     let residuals = values - &design * &rises;
-    let steady = chosen.iter().zip(&rises).map(|(&index, &rise)| Slope {
+    let steady = chosen.iter().zip(&rises).map(|(&index, &rise)| Coefficient {
         rise: unit(steady_part(rise, &columns[index], &residuals)),
         ..slopes[index]
     });

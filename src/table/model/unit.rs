@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::inputs::Inputs;
 use super::standard::{Standard, tame};
-use super::trend::{self, Slope};
+use super::trend::{self, Coefficient};
 use crate::table::columns::Values;
 
 /// A target is wild if the gap to the others is this many times their range.
@@ -26,7 +26,7 @@ pub(super) struct Unit {
     low: f64,
     high: f64,
     #[serde(default)]
-    slopes: Vec<Slope>,
+    slopes: Vec<Coefficient>,
     /// For a heavy tail, the size of a target from which on errors count in proportion to it.
     #[serde(default)]
     knee: Option<f64>,

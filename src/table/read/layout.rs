@@ -67,7 +67,7 @@ fn usual_width(rows: &[Row]) -> usize {
 }
 
 /// The top of a file.
-pub(super) struct Layout {
+pub(super) struct FileLayout {
     /// The rows above the header.
     pub title: usize,
     pub header: Header,
@@ -76,7 +76,7 @@ pub(super) struct Layout {
     pub has_row_names: bool,
 }
 
-impl Layout {
+impl FileLayout {
     /// `is_quoted` tells whether the file starts with a quote.
     pub fn of(rows: &[Row], expected: &Expected, is_quoted: bool) -> Result<Self> {
         let comments = rows.iter().rposition(|row| row.is_comment).map_or(0, |last| last + 1);

@@ -12,13 +12,13 @@ use std::path::Path;
 
 use encoding_rs::Encoding;
 
-use super::cells::{ColumnBuilder, Header, Origin, Table};
+use super::cells::{ColumnBuilder, Header, Provenance, Table};
 use super::text::{DateOrder, DecimalMark, Numeral, is_date_or_time};
 use crate::error::{Error, Result, TableError};
 use crate::format::disk::failure;
 use decode::Decoded;
-use layout::{Expected, Layout};
-use rows::{Row, Rows};
+use layout::{Expected, FileLayout};
+use rows::{Row, RowReader};
 use tidy::has_quoting;
 
 /// How much of a file its separator is worked out from.
@@ -142,7 +142,7 @@ impl Reader {
         let mut start = Vec::new();
         text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut start).map_err(failure("read", path))?;
         let split = |separator| {
-            rows::sample(&mut Rows::new(
+            rows::sample(&mut RowReader::new(
                 &start[..],
                 separator,
                 has_quoting(&start, separator),
@@ -154,11 +154,11 @@ impl Reader {
         let separator = self.separator.unwrap_or_else(|| layout::separator(split, &self.expected));
 
         let mut rows =
-            Rows::new(start.chain(&mut text), separator, has_quoting(&start, separator), path);
+            RowReader::new(start.chain(&mut text), separator, has_quoting(&start, separator), path);
         let sample = rows::sample(&mut rows).collect::<Result<Vec<_>>>()?;
-        let layout = Layout::of(&sample, &self.expected, start.starts_with(b"\""))?;
+        let layout = FileLayout::of(&sample, &self.expected, start.starts_with(b"\""))?;
         let mut table = collect(sample.into_iter().map(Ok).chain(rows), &layout)?;
-        table.origin = Origin {
+        table.origin = Provenance {
             separator: Some(separator),
             encoding: text.legacy.map(Encoding::name),
             stated_mark: self.mark,
@@ -170,10 +170,10 @@ impl Reader {
 }
 
 /// The table in all the `rows` of a file.
-fn collect(mut rows: impl Iterator<Item = Result<Row>>, layout: &Layout) -> Result<Table> {
-    let &Layout { title, header, width, has_row_names } = layout;
+fn collect(mut rows: impl Iterator<Item = Result<Row>>, layout: &FileLayout) -> Result<Table> {
+    let &FileLayout { title, header, width, has_row_names } = layout;
     let title = rows.by_ref().take(title).map(|row| Ok(row?.line)).collect::<Result<_>>()?;
-    let mut origin = Origin { header, title, ..Origin::default() };
+    let mut origin = Provenance { header, title, ..Provenance::default() };
     let names = if header == Header::Absent { None } else { rows.next().transpose()? };
     let name = |column: usize| {
         names

@@ -41,7 +41,7 @@ impl Row {
     }
 }
 
-pub(super) struct Rows<'p, R> {
+pub(super) struct RowReader<'p, R> {
     reader: csv::Reader<Tidy<R>>,
     separator: u8,
     path: Option<&'p Path>,
@@ -53,7 +53,7 @@ pub(super) struct Rows<'p, R> {
     is_in_comments: bool,
 }
 
-impl<'p, R: Read> Rows<'p, R> {
+impl<'p, R: Read> RowReader<'p, R> {
     pub fn new(text: R, separator: u8, has_quoting: bool, path: Option<&'p Path>) -> Self {
         let mut builder = csv::ReaderBuilder::new();
         builder.has_headers(false).flexible(true).delimiter(separator).quoting(has_quoting);
@@ -102,7 +102,7 @@ impl<'p, R: Read> Rows<'p, R> {
     }
 }
 
-impl<R: Read> Iterator for Rows<'_, R> {
+impl<R: Read> Iterator for RowReader<'_, R> {
     type Item = Result<Row>;
 
     fn next(&mut self) -> Option<Result<Row>> {

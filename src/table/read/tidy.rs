@@ -6,7 +6,7 @@ use crate::error::TableError;
 use crate::table::cells::{MAX_CELL_BYTES, MAX_COLUMNS};
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum Quoting {
     Start,
     Bare,
     Quoted,
@@ -23,7 +23,7 @@ pub(super) struct Tidy<R> {
     source: R,
     separator: u8,
     has_quoting: bool,
-    state: State,
+    state: Quoting,
     after_return: bool,
     ended: bool,
     /// Held back until the bytes before it have been passed on.
@@ -54,7 +54,7 @@ impl<R: Read> Tidy<R> {
             source,
             separator,
             has_quoting,
-            state: State::Start,
+            state: Quoting::Start,
             after_return: false,
             ended: false,
             fault: None,
@@ -74,13 +74,13 @@ impl<R: Read> Tidy<R> {
         let byte = if byte == b'\r' { b'\n' } else { byte };
         self.line += u64::from(byte == b'\n');
         let separates = match self.separator {
-            b' ' => matches!(byte, b' ' | b'\t') && self.state != State::Start,
+            b' ' => matches!(byte, b' ' | b'\t') && self.state != Quoting::Start,
             separator => byte == separator,
         };
-        if self.state != State::Quoted && (byte == b'\n' || separates) {
+        if self.state != Quoting::Quoted && (byte == b'\n' || separates) {
             let byte = if separates { self.separator } else { byte };
             self.column = if byte == b'\n' { 1 } else { self.column + 1 };
-            (self.state, self.cell_line, self.cell_len) = (State::Start, self.line, 0);
+            (self.state, self.cell_line, self.cell_len) = (Quoting::Start, self.line, 0);
             return self.within(self.column, MAX_COLUMNS, "columns").map(|()| Some(byte));
         }
         self.cell_len += 1;
@@ -91,13 +91,13 @@ impl<R: Read> Tidy<R> {
         )?;
         self.state = match (self.state, byte) {
             (_, 0) => return Err(TableError::NotText { line: self.line, column: self.column }),
-            (State::Start, b' ' | b'\t') => return Ok(None),
-            (State::Start | State::Closed, b'"') if self.has_quoting => State::Quoted,
-            (State::Start | State::Bare, _) => State::Bare,
-            (State::Quoted, b'"') => State::Closed,
-            (State::Quoted, _) => State::Quoted,
-            (State::Closed | State::Done, b' ' | b'\t') => State::Done,
-            (State::Closed | State::Done, _) => return Err(self.unclosed()),
+            (Quoting::Start, b' ' | b'\t') => return Ok(None),
+            (Quoting::Start | Quoting::Closed, b'"') if self.has_quoting => Quoting::Quoted,
+            (Quoting::Start | Quoting::Bare, _) => Quoting::Bare,
+            (Quoting::Quoted, b'"') => Quoting::Closed,
+            (Quoting::Quoted, _) => Quoting::Quoted,
+            (Quoting::Closed | Quoting::Done, b' ' | b'\t') => Quoting::Done,
+            (Quoting::Closed | Quoting::Done, _) => return Err(self.unclosed()),
         };
         Ok(Some(byte))
     }
@@ -125,7 +125,7 @@ impl<R: Read> Read for Tidy<R> {
             }
             let mut len = self.source.read(buffer)?;
             if len == 0 {
-                self.fault = (self.state == State::Quoted).then(|| self.unclosed());
+                self.fault = (self.state == Quoting::Quoted).then(|| self.unclosed());
                 (buffer[0], len, self.ended) = (b'\n', 1, true);
             }
             for at in 0..len {
