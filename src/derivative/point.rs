@@ -208,10 +208,8 @@ impl<T: Float> AtPoint<T> {
             (&mut self.tape, if directions.is_some() { End::Tangent } else { End::Output });
         let program =
             network.program(end, if seeds.is_some() { BACK } else { Purpose::Prediction });
-        tape.start(
-            program,
-            Placement { batch_len: seeds.as_ref().map_or(1, Vectors::len), ..Placement::default() },
-        );
+        // A differentiator keeps its transposed weights, so the methods for long batches suit it.
+        tape.start(program, Placement { batch_len: usize::MAX, ..Placement::default() });
         Picked::all(View::of_slice(input, input.len(), 1)).load(tape.kernel, tape.value_mut(0));
         directions.inspect(|directions| directions.write(input.len(), tape.value_mut(1)));
         forward(program.operations(), network, tape);
