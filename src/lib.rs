@@ -88,7 +88,7 @@ pub mod prelude {
 
     pub use crate::activation::*;
     pub use crate::loss::{
-        BinaryCrossEntropy, CrossEntropy, GaussianNll, Huber, Loss, MeanAbsoluteError,
+        BinaryCrossEntropy, CrossEntropy, GaussianNll, HeadLosses, Huber, Loss, MeanAbsoluteError,
         MeanSquaredError, Poisson, Quantile, SumSquaredResiduals,
     };
     pub use crate::metrics;

@@ -43,7 +43,7 @@ impl<T: Float> JacobianLoss<T> {
             let by_rows = 3 * network.inputs() > 4 * network.outputs() + 1;
             let lines = if by_rows { network.outputs() } else { network.inputs() };
             let group = lines.div_ceil(lines.div_ceil(GROUP));
-            let ends = || Program::new(&architecture.graph, &[architecture.unscaled, 1], BACK);
+            let ends = || Program::new(&architecture.graph, &[architecture.ending.value, 1], BACK);
             Self {
                 architecture: architecture.clone(),
                 tangents: (Arc::new(tangent_program(network, group)), Workspace::new()),
@@ -160,7 +160,7 @@ fn go_back<T: Float>(
 /// Computes the tangents along `count` directions, which are its further inputs, inside any scalings.
 pub(super) fn tangent_program<T: Float>(network: &Network<T>, count: usize) -> Program {
     let (mut graph, output) =
-        (network.architecture().graph.clone(), network.architecture().unscaled);
+        (network.architecture().graph.clone(), network.architecture().ending.value);
     let tangent = |_| {
         let direction = graph.input(network.inputs());
         graph.tangent(output, 1, direction)

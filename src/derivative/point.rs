@@ -233,7 +233,8 @@ fn groups(total: usize) -> impl Iterator<Item = Range<usize>> {
 
 fn check_input<T: Float>(network: &Network<T>, input: &[T]) -> Result<()> {
     network.check_input_width(input.len())?;
-    check_vector("the input", "input", network.inputs(), input)
+    check_vector("the input", "input", network.inputs(), input)?;
+    network.check_indices(0, |at| input[at])
 }
 
 fn check_vector<T: Float>(

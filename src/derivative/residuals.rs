@@ -49,6 +49,7 @@ impl<T: Float> Residuals<T> {
     ) {
         let (Self { tapes, tangent, scores, rows, block }, network) = (self, networks[0]);
         let values = network.program(End::Unscaled, Purpose::Gradients { with_dropout: false });
+        let squares = objective.square_factors(network).expect("the trainer checked the loss");
         for batch in Batch::all(data).parts(BLOCK) {
             scores.load(tapes[0].kernel, network, objective, batch, 1.0);
             // Each pass is for the values, or for their tangents along one input.
@@ -68,7 +69,7 @@ impl<T: Float> Residuals<T> {
                     });
                     forward(program.operations(), network, tape);
                 }
-                for output in 0..network.outputs() {
+                for (output, square) in squares.iter().enumerate() {
                     let (found, roots) = (
                         tapes[networks.len() - 1].value(program.outputs[0]),
                         &mut [T::ZERO; BLOCK],
@@ -87,8 +88,8 @@ impl<T: Float> Residuals<T> {
                             None => Some(scores.targets.column(at)[output])
                                 .filter(|target| !target.as_double().is_nan()),
                         };
-                        let weight =
-                            factors[usize::from(input.is_some())] * objective.weight(data, sample);
+                        let weight = if input.is_some() { factors[1] } else { factors[0] * square }
+                            * objective.weight(data, sample);
                         if let Some(target) = target.filter(|_| weight > 0.0) {
                             roots[at] = T::of(ComplexField::sqrt(weight));
                             residuals[at] = roots[at] * (found.column(at)[output] - target);

@@ -35,9 +35,16 @@ impl<T: Float> JacobianRows<T> {
             for column in 0..layout.columns {
                 let rows =
                     (0..layout.rows).filter(|&row| chosen(number, layout.index(row, column)));
-                pairs.extend(
-                    rows.map(|row| [row, if layout.role == Role::Weights { column } else { row }]),
-                );
+                pairs.extend(rows.map(|row| {
+                    [
+                        row,
+                        if matches!(layout.role, Role::Weights | Role::Table) {
+                            column
+                        } else {
+                            row
+                        },
+                    ]
+                }));
             }
             pairs.shrink_to_fit();
             pairs
@@ -90,6 +97,25 @@ impl<T: Float> JacobianRows<T> {
                 match term {
                     Term::Outer(delta, x) | Term::ElementWise(delta, x) => {
                         (transpose(delta, left), transpose(x, right))
+                    }
+                    Term::Columns(delta, lookup) => {
+                        (0..if add { 0 } else { listed.len() })
+                            .for_each(|column| to.padded_column(column).fill(T::ZERO));
+                        add = true;
+                        return lookup.for_each((layout.rows, layout.columns), |reading| {
+                            let (delta, first) = (
+                                &delta.column(reading.sample)[reading.rows],
+                                listed.partition_point(|pair| pair[1] < reading.column),
+                            );
+                            for (at, pair) in listed
+                                .iter()
+                                .enumerate()
+                                .skip(first)
+                                .take_while(|(_, pair)| pair[1] == reading.column)
+                            {
+                                to.column(at)[reading.sample] += reading.factor * delta[pair[0]];
+                            }
+                        });
                     }
                     Term::Delta(delta) => (
                         transpose(delta, left),

@@ -46,6 +46,12 @@ pub enum Conflict {
     #[error("{loss} cannot be used with missing targets")]
     MissingTargets { loss: String },
 
+    /// A sum of the heads' losses has no terms, or both terms that are summed and terms that are averaged.
+    #[error(
+        "`HeadLosses` needs at least one head, and losses that are all averaged or all summed over the samples"
+    )]
+    HeadLosses,
+
     /// Class weights were set for a regression, or for several questions at once.
     #[error("class weights need targets that are one class for each sample")]
     NoClasses,

@@ -105,6 +105,30 @@ pub enum Error {
     #[error("layer {layer} has {what}, which is only valid on {valid_on}")]
     Misplaced { layer: usize, what: &'static str, valid_on: &'static str },
 
+    /// The parts of a network break a rule of how they go together.
+    #[error("the parts do not make a network: {rule}")]
+    Wiring { rule: &'static str },
+
+    /// Values that meet one by one differ in their number.
+    #[error("cannot {verb} branches of {first} and {second} values")]
+    BranchWidths { verb: &'static str, first: usize, second: usize },
+
+    /// A slice is empty, or reaches past the values that it is given.
+    #[error("the slice {start}..{end} must take some of the {width} values before it")]
+    Slice { start: usize, end: usize, width: usize },
+
+    /// A network has no head or input of this name.
+    #[error("the network has no {what} called {name:?}")]
+    UnknownName { what: &'static str, name: String },
+
+    /// Two heads or inputs have one name, or one head has two losses.
+    #[error("the {what} {name:?} is given twice")]
+    RepeatedName { what: &'static str, name: String },
+
+    /// An input of an embedding names none of its columns.
+    #[error("input {input} of sample {sample} must be a whole number from 0 to {}, but is {value}", count - 1)]
+    InvalidIndex { sample: usize, input: usize, value: f64, count: usize },
+
     /// A name is not that of a built-in activation.
     #[error("there is no built-in activation called {name:?}")]
     UnknownActivation { name: String },

@@ -3,6 +3,7 @@
 //! [`Network`](crate::Network) and [`Checkpoint`](crate::Checkpoint) have methods to save and
 //! load themselves. This module holds what goes beyond them.
 
+mod activation;
 mod checkpoint;
 pub(crate) mod container;
 #[cfg(feature = "std")]
@@ -12,6 +13,7 @@ pub(crate) mod network;
 #[cfg(feature = "onnx")]
 pub mod onnx;
 mod safetensors;
+mod scaling;
 #[cfg(feature = "serde")]
 mod serde;
 mod signature;
@@ -19,6 +21,7 @@ pub(crate) mod source;
 mod state_dict;
 pub(crate) mod stored;
 mod tensor;
+mod wiring;
 
 pub use state_dict::StateDict;
 pub use stored::{Loader, Stored};

@@ -15,7 +15,7 @@ use super::product::{self, Finish, Product};
 use super::tensor::Tensor;
 use super::transfer::{self, Pick};
 use super::view::View;
-use super::{affine, dot, reduce, softmax, sweep, transpose};
+use super::{affine, dot, reduce, softmax, sparse, sweep, transpose};
 
 /// The kernel at one SIMD level. Each method is documented at the function that it calls.
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +69,8 @@ entry_points! {
     sum_rows(from: Panel<'_, T>, factor: T, to: PanelMut<'_, T>) = reduce::sum_rows;
     add_columns(terms: &Panel<'_, T>, factors: Option<&Panel<'_, T>>, is_first: bool, totals: &mut [T]) = reduce::add_columns;
     add_up(terms: &mut dyn Iterator<Item = &[T]>, total: &mut [T]) = reduce::add_up;
+    sum_columns(weights: &Tensor<T>, entries: &Matrix<T>, start: usize, bias: Option<&Tensor<T>>, sums: &mut Matrix<T>) = sparse::sum_columns;
+    add_up_scaled(terms: &mut dyn Iterator<Item = (T, &[T])>, total: &mut [T]) = sparse::add_up_scaled;
     blend(values: &mut [T], keep: T, other: &[T], add: T) = reduce::blend;
     interpolate(values: &mut [T], other: &[T], rate: f64) = reduce::interpolate;
     sum_of_squares(values: &[T], unit: T) -> f64 = reduce::sum_of_squares;

@@ -25,6 +25,7 @@ pub trait Element: SimdFloatElement + Default + Send + Sync + 'static {
     fn of(value: f64) -> Self;
     fn as_double(self) -> f64;
     fn raw_bits(self) -> u64;
+    fn of_raw_bits(bits: u64) -> Self;
 
     /// Chooses a constant by precision.
     #[inline(always)]
@@ -57,6 +58,11 @@ macro_rules! element {
             #[inline(always)]
             fn raw_bits(self) -> u64 {
                 self.to_bits().into()
+            }
+
+            #[inline(always)]
+            fn of_raw_bits(bits: u64) -> Self {
+                $float::from_bits(bits as _)
             }
         }
     };

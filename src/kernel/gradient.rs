@@ -7,6 +7,7 @@ use super::element::Element;
 use super::matrix::Matrix;
 use super::panel::{Panel, PanelMut};
 use super::product::{Finish, Product, Start};
+use super::sparse::Lookup;
 use super::tensor::Layout;
 use super::thresholds::{may_swap_factors, spans_too_many_pages};
 
@@ -19,6 +20,8 @@ pub enum Term<'a, T: Element> {
     ElementWise(&'a Matrix<T>, &'a Matrix<T>),
     /// `δ`.
     Delta(&'a Matrix<T>),
+    /// `δ`, for just the columns that were looked up. Few have a gradient, so they are summed one by one.
+    Columns(&'a Matrix<T>, Lookup<'a, T>),
 }
 
 /// One thread's scratch for gradients.
@@ -72,6 +75,7 @@ impl<'a, T: Element> GradientSum<'a, T> {
             Term::Outer(deltas, inputs) => return self.add_outer(deltas.panel(), inputs.panel()),
             Term::ElementWise(deltas, factors) => (deltas, Some(factors.panel())),
             Term::Delta(deltas) => (deltas, None),
+            Term::Columns(..) => unreachable!("a tensor that is looked up has no dense sum"),
         };
         let is_first = self.is_swapped.replace(false).is_none();
         self.kernel.add_columns(

@@ -92,6 +92,23 @@ impl<T: Element> Matrix<T> {
         self.copy_columns(other, 0..other.columns)
     }
 
+    /// Takes as many rows as it has from `other`, from `first` on.
+    pub fn copy_rows(&mut self, other: &Self, first: usize) {
+        self.panel_mut().clear_padding();
+        for column in 0..self.columns {
+            let rows = first..first + self.rows;
+            self.column_mut(column).copy_from_slice(&other.column(column)[rows]);
+        }
+    }
+
+    /// Writes `other` into the rows from `first` on. If it has one column, that serves for all.
+    pub fn paste_rows(&mut self, first: usize, other: &Self) {
+        let other = other.panel().repeated(self.columns);
+        for column in 0..self.columns {
+            self.column_mut(column)[first..][..other.rows()].copy_from_slice(other.column(column));
+        }
+    }
+
     #[inline]
     pub fn copy_columns(&mut self, other: &Self, columns: Range<usize>) -> &mut Self {
         let values = &other.padded()[columns.start * other.stride..columns.end * other.stride];

@@ -48,6 +48,8 @@ pub mod helpers;
 #[cfg(feature = "alloc")]
 pub mod matrix;
 #[cfg(feature = "alloc")]
+pub mod sparse;
+#[cfg(feature = "alloc")]
 pub mod tensor;
 #[cfg(all(test, feature = "std"))]
 mod tests;

@@ -20,8 +20,18 @@ pub enum Role {
     /// A normalisation's two vectors.
     Gain,
     Shift,
+    /// An embedding's, with a column for each index.
+    Table,
     /// A vector that training leaves alone, such as a scaling's.
     Constant,
+}
+
+impl Role {
+    /// Whether penalties and weight decay apply.
+    #[inline(always)]
+    pub fn is_penalised(self) -> bool {
+        matches!(self, Self::Weights | Self::Table)
+    }
 }
 
 /// A tensor's role and shape, and where each value lies. It never depends on the CPU.

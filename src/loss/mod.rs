@@ -8,15 +8,20 @@
 //! | [`GaussianNll`] | means, then logarithms of variances | mean over targets | averaged |
 //! | [`BinaryCrossEntropy`] | sigmoid logits | mean over outputs | averaged |
 //! | [`CrossEntropy`] | softmax logits | sum over classes | averaged |
+//!
+//! [`HeadLosses`] gives each head of a network a loss of its own.
 
 mod built_in;
 mod formula;
+mod heads;
 
 pub use built_in::{
     BinaryCrossEntropy, CrossEntropy, GaussianNll, Huber, MeanAbsoluteError, MeanSquaredError,
     Poisson, Quantile, Smoothed, SumSquaredResiduals,
 };
 pub(crate) use formula::Formula;
+pub use heads::HeadLosses;
+pub(crate) use heads::{HeadLoss, target_rows};
 
 use crate::error::Result;
 
@@ -95,6 +100,12 @@ pub trait Loss: Send + Sync {
     fn formula(&self) -> Option<Formula> {
         None
     }
+
+    /// The terms of [`HeadLosses`].
+    #[doc(hidden)]
+    fn heads(&self) -> &[HeadLoss<'_>] {
+        &[]
+    }
 }
 
 /// Which of the last layer's values a loss works on.
@@ -151,5 +162,8 @@ impl Loss for alloc::boxed::Box<dyn Loss + '_> {
     }
     fn formula(&self) -> Option<Formula> {
         (**self).formula()
+    }
+    fn heads(&self) -> &[HeadLoss<'_>] {
+        (**self).heads()
     }
 }

@@ -1,37 +1,22 @@
-//! Networks from a list of widths.
+//! Describing a network by its widths. `blueprint.rs` turns the description into one.
 
 use alloc::vec::Vec;
-use core::marker::PhantomData;
+use core::{marker::PhantomData, ops::Range};
 
-use nalgebra::DVector;
 use rand::{Rng, RngExt, SeedableRng, rngs::StdRng};
 
-use super::init::Position;
-use super::{Init, Layer, Network};
+use super::blueprint::{Blueprint, BranchKind, Item, Merge, Options};
+use super::wiring::Part;
+use super::{Init, Network};
 use crate::activation::AnyActivation;
-use crate::error::{Result, check_size};
+use crate::error::Result;
 use crate::float::{Float, compiled};
-use crate::kernel::view::View;
-
-/// Far above any network that trains on a CPU, and below what a mistyped width asks for.
-const MAX_WEIGHTS: u64 = 1 << 28;
-
-/// PyTorch's default.
-const NORM_EPSILON: f64 = 1e-5;
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Options {
-    init: Option<Init>,
-    without_bias: bool,
-    layer_norm: bool,
-    dropout: Option<f64>,
-}
 
 /// Describes a network with random weights, from [`Network::builder`].
 ///
 /// Each option applies to the layer added just before it. Given before the first layer,
 /// [`init`](Self::init) and [`without_bias`](Self::without_bias) apply to all layers, and
-/// [`layer_norm`](Self::layer_norm) and [`dropout`](Self::dropout) to all but the last.
+/// [`layer_norm`](Self::layer_norm) and [`dropout`](Self::dropout) to all that another layer follows.
 ///
 /// ```
 /// use perceptra::prelude::*;
@@ -44,96 +29,220 @@ struct Options {
 /// assert_eq!(network.parameter_count(), 65 * 128 + 129 * 10);
 /// # Ok::<(), Error>(())
 /// ```
+///
+/// Closures describe the parts of a network that is [more than a chain](crate::manual::graphs):
+///
+/// ```
+/// use perceptra::prelude::*;
+///
+/// let network = Network::<f32>::builder(17)
+///     .layer(32, Identity)
+///     .residual(|block| block.rms_norm().layer(64, Relu).layer(32, Identity))
+///     .head("action", |head| head.layer(6, Softmax))
+///     .head("value", |head| head.layer(1, Identity))
+///     .build(&mut StdRng::seed_from_u64(7))?;
+/// assert_eq!((network.outputs(), network.head("value")?), (7, 6..7));
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct NetworkBuilder<T> {
-    inputs: usize,
+    /// `None` within a closure.
+    inputs: Option<usize>,
     shared: Options,
-    layers: Vec<(usize, AnyActivation, Options)>,
+    items: Vec<Item>,
     precision: PhantomData<T>,
 }
 
 impl<T: Float> NetworkBuilder<T> {
-    pub(super) fn new(inputs: usize) -> Self {
-        Self { inputs, shared: Options::default(), layers: Vec::new(), precision: PhantomData }
+    pub(super) fn new(inputs: Option<usize>, shared: Options) -> Self {
+        Self { inputs, shared, items: Vec::new(), precision: PhantomData }
     }
 
     /// Adds a layer of `outputs` neurons.
-    pub fn layer(mut self, outputs: usize, activation: impl Into<AnyActivation>) -> Self {
+    pub fn layer(self, outputs: usize, activation: impl Into<AnyActivation>) -> Self {
         let options = Options { layer_norm: false, dropout: None, ..self.shared };
-        self.layers.push((outputs, activation.into(), options));
-        self
+        self.with(Item::Layer(outputs, activation.into(), options))
     }
 
-    /// Chooses how the weights are drawn.
+    /// Chooses how the weights of a layer or an embedding are drawn. Anywhere but straight after
+    /// one of those, it chooses for the layers that follow.
     pub fn init(mut self, init: Init) -> Self {
-        self.options().init = Some(init);
+        match self.items.last_mut() {
+            Some(Item::Embedding { init: own, .. }) => *own = Some(init),
+            Some(Item::Layer(.., options)) => options.init = Some(init),
+            _ => self.shared.init = Some(init),
+        }
         self
     }
 
-    /// Leaves out the bias.
+    /// Leaves out a layer's bias. Anywhere but straight after a layer, it is for those that follow.
     pub fn without_bias(mut self) -> Self {
-        self.options().without_bias = true;
+        match self.items.last_mut() {
+            Some(Item::Layer(.., options)) => options.without_bias = true,
+            _ => self.shared.without_bias = true,
+        }
         self
     }
 
     /// Adds a [`LayerNorm`](super::LayerNorm) with gain 1, shift 0 and epsilon 1e-5.
+    ///
+    /// Straight after a layer, it acts between that layer's sums and its activation. After any
+    /// other part, and first in a closure, it is a part of its own.
     pub fn layer_norm(mut self) -> Self {
-        self.options().layer_norm = true;
+        match self.options() {
+            Some(options) => options.layer_norm = true,
+            None => self.items.push(Item::Norm { is_centred: true }),
+        }
         self
     }
 
-    /// Adds [dropout](Layer::with_dropout).
+    /// Adds [dropout](super::Layer::with_dropout), to the layer before it or as a part of its own.
     pub fn dropout(mut self, rate: f64) -> Self {
-        self.options().dropout = Some(rate);
+        match self.options() {
+            Some(options) => options.dropout = Some(rate),
+            None => self.items.push(Item::Plain(Part::Dropout(rate))),
+        }
         self
     }
 
-    fn options(&mut self) -> &mut Options {
-        self.layers.last_mut().map_or(&mut self.shared, |(_, _, options)| options)
+    /// Adds `gain * x / sqrt(mean(x²) + 1e-5)`, with a gain of 1 for each value to start from.
+    pub fn rms_norm(self) -> Self {
+        self.with(Item::Norm { is_centred: false })
+    }
+
+    /// Adds an activation or a softmax without a layer.
+    pub fn activation(self, activation: impl Into<AnyActivation>) -> Self {
+        self.with(Item::Plain(Part::Activation(activation.into())))
+    }
+
+    /// Keeps only these of each sample's values.
+    pub fn slice(self, values: Range<usize>) -> Self {
+        self.with(Item::Plain(Part::Slice(values)))
+    }
+
+    /// Adds up each sample's values, which leaves one.
+    pub fn sum(self) -> Self {
+        self.with(Item::Plain(Part::Sum { factor: 1.0, width: 1 }))
+    }
+
+    /// Takes each value for an index below `count`, and replaces it by that index's own `width`
+    /// learned values. It must come first in the network or in an [`input`](Self::input), or after
+    /// a [`slice`](Self::slice) of those. No input scaling reaches it.
+    ///
+    /// The values start normally distributed, with the variance `1 / width`.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let rating = Network::<f32>::builder(2)
+    ///     .input("user", 1, |user| user.embedding(50, 8))
+    ///     .input("film", 1, |film| film.embedding(30, 8))
+    ///     .multiply()
+    ///     .sum()
+    ///     .build(&mut StdRng::seed_from_u64(7))?;
+    /// let [users, films] = [0, 1].map(|table| rating.embeddings().nth(table).unwrap());
+    /// let expected = users.column(49).dot(&films.column(3));
+    /// assert!((rating.forward(&[49.0, 3.0])?[0] - expected).abs() < 1e-6);
+    /// assert!(rating.forward(&[50.0, 3.0]).is_err());
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn embedding(self, count: usize, width: usize) -> Self {
+        self.with(Item::Embedding { count, width, init: None })
+    }
+
+    /// Adds the parts of `block`. It sets a normalisation apart from the layer before it, as in
+    /// `.layer(8, Relu).block(|block| block.layer_norm())`.
+    pub fn block(self, block: impl FnOnce(Self) -> Self) -> Self {
+        let items = self.inner(block);
+        self.with(Item::Block(items))
+    }
+
+    /// Adds `x + block(x)`. The block must keep the width.
+    pub fn residual(self, block: impl FnOnce(Self) -> Self) -> Self {
+        let items = self.inner(block);
+        self.with(Item::Residual(items))
+    }
+
+    /// Starts a branch. Branches in a row are all given the same values, and their results are
+    /// [joined](Self::join), unless [`add`](Self::add) or [`multiply`](Self::multiply) follows.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let gated = Network::<f32>::builder(4)
+    ///     .branch(|value| value.layer(16, Identity))
+    ///     .branch(|gate| gate.layer(16, Silu))
+    ///     .multiply()
+    ///     .layer(1, Identity)
+    ///     .build(&mut StdRng::seed_from_u64(7))?;
+    /// assert_eq!(gated.layers().len(), 3);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn branch(self, branch: impl FnOnce(Self) -> Self) -> Self {
+        self.with_branch(BranchKind::Plain, branch)
+    }
+
+    /// Starts a [branch](Self::branch) that is given the next `width` inputs. Inputs come first in
+    /// a network, and together they have its whole width.
+    pub fn input(self, name: &str, width: usize, branch: impl FnOnce(Self) -> Self) -> Self {
+        self.with_branch(BranchKind::Input(name.into(), width), branch)
+    }
+
+    /// Starts a [branch](Self::branch) that makes the next outputs. Heads come last in a network.
+    /// [`HeadLosses`](crate::loss::HeadLosses) gives each its own loss.
+    pub fn head(self, name: &str, branch: impl FnOnce(Self) -> Self) -> Self {
+        self.with_branch(BranchKind::Head(name.into()), branch)
+    }
+
+    /// Puts the results of the branches before it side by side.
+    pub fn join(self) -> Self {
+        self.with(Item::Merge(Merge::Join))
+    }
+
+    /// Adds up the results of the branches before it, which must be equally wide.
+    pub fn add(self) -> Self {
+        self.with(Item::Merge(Merge::Add))
+    }
+
+    /// Multiplies the results of the branches before it, value by value.
+    pub fn multiply(self) -> Self {
+        self.with(Item::Merge(Merge::Multiply))
     }
 
     /// Draws the weights from `rng`.
     ///
     /// # Errors
-    /// A width is zero, there are more than 2²⁸ weights, an option is out of range, or
-    /// [`Network::new`] refuses the layers.
+    /// A width is zero, there are more than 2²⁸ weights, an option is out of range, the parts do
+    /// not fit together, or [`Network::new`] refuses the layers.
     pub fn build(&self, rng: &mut (impl Rng + ?Sized)) -> Result<Network<T>> {
+        let blueprint = Blueprint::new(self.inputs, self.shared, &self.items)?;
         // The caller's generator only gives a seed, since a debug build compiles it unoptimised.
-        compiled!(|builder: &NetworkBuilder<T>, seed: [u8; 32]| -> Result<Network<T>> {
-            builder.draw(&mut StdRng::from_seed(seed))
-        })(self, rng.random())
+        compiled!(|blueprint: Blueprint<'_>, seed: [u8; 32]| -> Result<Network<T>> {
+            blueprint.draw(&mut StdRng::from_seed(seed))
+        })(blueprint, rng.random())
     }
 
-    fn draw(&self, rng: &mut StdRng) -> Result<Network<T>> {
-        let fan_ins =
-            || core::iter::once(self.inputs).chain(self.layers.iter().map(|layer| layer.0));
-        let sizes = fan_ins()
-            .zip(&self.layers)
-            .map(|(inputs, layer)| (inputs as u64).saturating_mul(layer.0 as u64));
-        check_size("weights", sizes.fold(0, u64::saturating_add), MAX_WEIGHTS)?;
-        let mut layers = Vec::with_capacity(self.layers.len());
-        for (index, (inputs, &(outputs, ref activation, options))) in
-            fan_ins().zip(&self.layers).enumerate()
-        {
-            let before = index.checked_sub(1).map(|before| &self.layers[before].1);
-            let place = Position { activation, before, is_last: index + 1 == self.layers.len() };
-            let shared = if place.is_last { Options::default() } else { self.shared };
-            let mut layer =
-                Layer::zeros(inputs, outputs, !options.without_bias, activation.clone())?;
-            let init = options.init.unwrap_or(Init::suited_to(place));
-            let weights = init.draw((outputs, inputs), place, rng)?;
-            layer.tensors_mut()[0].set(View::of_matrix(&weights));
-            layer.tensors()[0].check_finite("the weights")?;
-            if options.layer_norm || shared.layer_norm {
-                layer = layer.with_layer_norm(
-                    DVector::repeat(outputs, T::ONE),
-                    DVector::zeros(outputs),
-                    NORM_EPSILON,
-                )?;
-            }
-            layers.push(layer.with_dropout(options.dropout.or(shared.dropout).unwrap_or(0.0))?);
+    fn with(mut self, item: Item) -> Self {
+        self.items.push(item);
+        self
+    }
+
+    fn with_branch(self, kind: BranchKind, branch: impl FnOnce(Self) -> Self) -> Self {
+        let items = self.inner(branch);
+        self.with(Item::Branch(kind, items))
+    }
+
+    fn inner(&self, describe: impl FnOnce(Self) -> Self) -> Vec<Item> {
+        describe(Self::new(None, self.shared)).items
+    }
+
+    /// Those of the layer just added, or at the very start those of all layers.
+    fn options(&mut self) -> Option<&mut Options> {
+        match self.items.last_mut() {
+            Some(Item::Layer(.., options)) => Some(options),
+            None if self.inputs.is_some() => Some(&mut self.shared),
+            _ => None,
         }
-        Network::new(layers)
     }
 }

@@ -52,7 +52,10 @@ impl<T: Float> Compare<T> for Layer<T> {
 
 impl<T: Float> Compare<T> for Network<T> {
     fn matches(&self, other: &Self, close: Close<'_, T>) -> bool {
-        all_match(&self.layers, &other.layers, close)
+        self.wiring() == other.wiring()
+            && all_match(&self.layers, &other.layers, close)
+            && all_match(&self.extras, &other.extras, close)
+            && all_match(&self.inner_scalings, &other.inner_scalings, close)
             && all_match(self.input_scaling.as_slice(), other.input_scaling.as_slice(), close)
             && all_match(self.output_scaling.as_slice(), other.output_scaling.as_slice(), close)
     }
@@ -67,6 +70,7 @@ impl<T: Float> Compare<T> for LayerGradients<T> {
 impl<T: Float> Compare<T> for Gradients<T> {
     fn matches(&self, other: &Self, close: Close<'_, T>) -> bool {
         all_match(self.layers(), other.layers(), close)
+            && all_match(&self.extras, &other.extras, close)
             && values_match(self.inputs().as_slice(), other.inputs().as_slice(), close)
     }
 }

@@ -6,8 +6,9 @@ use core::fmt;
 use nalgebra::{DMatrix, DMatrixView, DVector, DVectorView, Dyn};
 
 use super::Network;
-use super::architecture::Layouts;
 use super::flat::{flatten, unflatten};
+use super::layouts::Layouts;
+use super::parts::tables;
 use crate::error::{Allowed, Result};
 use crate::float::Float;
 use crate::kernel::tensor::{Role, Tensor};
@@ -28,6 +29,7 @@ use crate::kernel::tensor::{Role, Tensor};
 #[derive(Clone)]
 pub struct Gradients<T: Float = f32> {
     layers: Vec<LayerGradients<T>>,
+    pub(super) extras: Vec<Tensor<T>>,
     inputs: DMatrix<T>,
     layouts: Layouts,
 }
@@ -83,6 +85,7 @@ impl<T: Float> Gradients<T> {
             network.layers().iter().map(|layer| LayerGradients(zeros(layer.tensors()))).collect();
         Self {
             layers,
+            extras: zeros(&network.extras),
             inputs: DMatrix::zeros(network.inputs(), 0),
             layouts: network.layouts().clone(),
         }
@@ -91,6 +94,11 @@ impl<T: Float> Gradients<T> {
     /// By each layer's parameters, first to last.
     pub fn layers(&self) -> &[LayerGradients<T>] {
         &self.layers
+    }
+
+    /// By the table of each embedding, with a column for each index.
+    pub fn embeddings(&self) -> impl Iterator<Item = DMatrixView<'_, T, Dyn, Dyn>> {
+        tables(&self.extras)
     }
 
     /// By the inputs, in the caller's units, with a column for each sample.
@@ -153,16 +161,16 @@ impl<T: Float> Gradients<T> {
     #[inline]
     pub(crate) fn tensor(&self, number: usize) -> &Tensor<T> {
         let place = &self.layouts.places()[number];
-        &self.layers[place.owner].0[place.within]
+        &self.layers.get(place.owner).map_or(&self.extras, |layer| &layer.0)[place.within]
     }
 
     pub(crate) fn tensors(&self) -> impl Iterator<Item = &Tensor<T>> {
-        self.layers.iter().flat_map(|layer| &layer.0)
+        self.layers.iter().flat_map(|layer| &layer.0).chain(&self.extras)
     }
 
     #[inline]
     pub(crate) fn tensors_mut(&mut self) -> impl Iterator<Item = &mut Tensor<T>> {
-        self.layers.iter_mut().flat_map(|layer| &mut layer.0)
+        self.layers.iter_mut().map(|layer| &mut layer.0).chain([&mut self.extras]).flatten()
     }
 
     /// The gradients in `slot`, made anew unless they fit `network`.

@@ -1,28 +1,38 @@
 //! Parameters and shapes, valid by construction. Passes over them are in `pass`.
 
 mod architecture;
+mod blueprint;
 mod builder;
 mod compare;
+mod display;
+mod draft;
 mod flat;
 mod gradients;
 mod init;
 mod layer;
+mod layouts;
+mod lowering;
+mod parts;
 mod scaling;
+mod wiring;
 
 use alloc::{sync::Arc, vec::Vec};
-use core::fmt;
 
 use nalgebra::{DVector, Dim, Matrix, RawStorage};
 
-pub(crate) use architecture::{Architecture, End, Layouts};
+pub(crate) use architecture::{Architecture, End};
 pub use builder::NetworkBuilder;
+pub(crate) use draft::Draft;
 #[cfg(feature = "files")]
 pub(crate) use flat::check_finite_matrix;
 use flat::{flatten, unflatten};
 pub use gradients::{Gradients, LayerGradients};
 pub use init::Init;
 pub use layer::{Layer, LayerNorm};
+pub(crate) use layouts::Layouts;
+pub(crate) use lowering::Ending;
 pub use scaling::Scaling;
+pub(crate) use wiring::{Part, Span, Wiring};
 
 use crate::data::{check_view, checked_len};
 use crate::error::{Allowed, Error, Result, check_index, check_length};
@@ -30,9 +40,10 @@ use crate::float::{Float, compiled};
 use crate::kernel::chain::{Links, Scales};
 use crate::kernel::tensor::Tensor;
 use crate::kernel::view::View;
-use crate::op::{Owner, Parameters, Program, Purpose};
+use crate::op::{Op, Owner, Parameters, Program, Purpose};
 
-/// A chain of dense layers, with optional scaling of its inputs and outputs.
+/// Dense layers in a chain or in a [graph](crate::manual::graphs), with optional scaling of its
+/// inputs and outputs.
 ///
 /// A network is a plain value. It has no training mode, so it can be cloned
 /// and shared between threads, and the same input always gives the same output.
@@ -51,6 +62,9 @@ use crate::op::{Owner, Parameters, Program, Purpose};
 #[derive(Clone)]
 pub struct Network<T: Float = f32> {
     layers: Vec<Layer<T>>,
+    /// The gains, shifts and tables of the parts that are no layers, in order.
+    extras: Vec<Tensor<T>>,
+    inner_scalings: Vec<Scaling<T>>,
     input_scaling: Option<Scaling<T>>,
     output_scaling: Option<Scaling<T>>,
     architecture: Arc<Architecture>,
@@ -65,42 +79,32 @@ impl<T: Float> Network<T> {
     /// There are no layers, a layer's inputs are not the outputs of the one before, a softmax is
     /// not on the last layer, or the last layer has dropout.
     pub fn new(layers: impl IntoIterator<Item = Layer<T>>) -> Result<Self> {
-        let layers: Vec<_> = layers.into_iter().collect();
-        let last = layers.last().ok_or(Error::NoLayers)?;
-        for (layer, pair) in layers.windows(2).enumerate() {
-            if pair[1].inputs() != pair[0].outputs() {
-                return Err(Error::InputWidth {
-                    layer: layer + 1,
-                    expected: pair[1].inputs(),
-                    found: pair[0].outputs(),
-                });
-            }
-            if pair[0].activation().is_softmax() {
-                return Err(Error::Misplaced {
-                    layer,
-                    what: "a softmax",
-                    valid_on: "the last layer",
-                });
-            }
-        }
-        if last.dropout() > 0.0 {
-            return Err(Error::Misplaced {
-                layer: layers.len() - 1,
-                what: "dropout",
-                valid_on: "hidden layers",
-            });
-        }
-        Ok(Self::assemble(layers, None, None))
+        let mut layers = layers.into_iter().peekable();
+        let mut draft = Draft::new(Wiring::new(layers.peek().ok_or(Error::NoLayers)?.inputs()));
+        layers.try_fold(0, |value, layer| draft.layer(layer, value))?;
+        draft.finish()
     }
 
     fn assemble(
-        layers: Vec<Layer<T>>,
+        Draft { wiring, layers, extras, scalings }: Draft<T>,
         input_scaling: Option<Scaling<T>>,
         output_scaling: Option<Scaling<T>>,
     ) -> Self {
-        let architecture =
-            architecture_of(&layers, [input_scaling.is_some(), output_scaling.is_some()]);
-        Self { layers, input_scaling, output_scaling, architecture, revision: 0 }
+        let architecture = architecture_of(
+            wiring,
+            &layers,
+            &extras,
+            [input_scaling.is_some(), output_scaling.is_some()],
+        );
+        Self {
+            layers,
+            extras,
+            inner_scalings: scalings,
+            input_scaling,
+            output_scaling,
+            architecture,
+            revision: 0,
+        }
     }
 
     fn set_scaling(&mut self, owner: Owner, scaling: Option<Scaling<T>>) {
@@ -109,27 +113,31 @@ impl<T: Float> Network<T> {
         } else {
             &mut self.output_scaling
         } = scaling;
-        self.architecture =
-            architecture_of(&self.layers, self.scales().map(|scale| scale.is_some()));
+        self.architecture = architecture_of(
+            self.wiring().clone(),
+            &self.layers,
+            &self.extras,
+            self.scales().map(|scale| scale.is_some()),
+        );
         self.revision += 1;
     }
 
     /// Starts a network with random weights, for samples of `inputs` values.
     pub fn builder(inputs: usize) -> NetworkBuilder<T> {
-        NetworkBuilder::new(inputs)
+        NetworkBuilder::new(Some(inputs), Default::default())
     }
 
     /// The width of a sample.
     pub fn inputs(&self) -> usize {
-        self.layers[0].inputs()
+        self.architecture.inputs
     }
 
     /// The width of a result.
     pub fn outputs(&self) -> usize {
-        self.last_layer().outputs()
+        self.wiring().width(self.wiring().output())
     }
 
-    /// The layers, first to last.
+    /// The dense layers, in the order in which they were added.
     pub fn layers(&self) -> &[Layer<T>] {
         &self.layers
     }
@@ -198,13 +206,13 @@ impl<T: Float> Network<T> {
         Ok(())
     }
 
-    /// The number of weights, biases, gains and shifts.
+    /// The number of weights, biases, gains, shifts and values of embeddings.
     pub fn parameter_count(&self) -> usize {
         self.layouts().count()
     }
 
     /// A copy of all parameters: for each layer its weights column by column, then its bias, then
-    /// its normalisation's gain and shift.
+    /// its normalisation's gain and shift. The gains, shifts and tables of other parts follow, in order.
     pub fn parameters(&self) -> DVector<T> {
         compiled!(|network: &Network<T>| -> DVector<T> {
             flatten(network.parameter_count(), network.tensors())
@@ -234,7 +242,8 @@ impl<T: Float> Network<T> {
     pub fn soft_update(&mut self, source: &Self, rate: f64) -> Result<()> {
         Allowed::Unit.check("the rate of a soft update", rate)?;
         self.check_same_architecture(source)?;
-        if self.input_scaling != source.input_scaling
+        if self.inner_scalings != source.inner_scalings
+            || self.input_scaling != source.input_scaling
             || self.output_scaling != source.output_scaling
         {
             return Err(Error::DifferentArchitecture { what: "scaling" });
@@ -255,20 +264,54 @@ impl<T: Float> Network<T> {
     pub fn cast<U: Float>(&self) -> Result<Network<U>> {
         let mut layers: Vec<_> = self.layers.iter().map(Layer::cast).collect::<Result<_>>()?;
         if let Some(scaling) = &self.input_scaling {
-            let first = &self.layers[0];
-            let shifts = scaling.rounding_shifts::<U>(first.bias().is_some())?;
-            if let Some((shifts, bias)) = shifts.zip(first.bias()) {
-                let bias = first.weights().map(T::as_double) * shifts + bias.map(T::as_double);
+            let mut readers = self.wiring().parts.iter().filter(|wired| wired.inputs.contains(&0));
+            let is_sole_reader = matches!(self.wiring().parts[1].part, Part::Layer { .. })
+                && readers.nth(1).is_none();
+            let first = self
+                .layers
+                .first()
+                .filter(|_| is_sole_reader)
+                .and_then(|first| Some((first.weights(), first.bias()?)));
+            if let Some((shifts, (weights, bias))) =
+                scaling.rounding_shifts::<U>(first.is_some())?.zip(first)
+            {
+                let bias = weights.map(T::as_double) * shifts + bias.map(T::as_double);
                 layers[0].set_bias(bias.map(U::of))?;
             }
         }
         let [inputs, outputs] = [&self.input_scaling, &self.output_scaling]
             .map(|scaling| scaling.as_ref().map(Scaling::cast).transpose());
-        Ok(Network::assemble(layers, inputs?, outputs?))
+        let is_inward = self.wiring().parts.iter().filter_map(|wired| {
+            if let Part::Scaling { is_inward } = wired.part { Some(is_inward) } else { None }
+        });
+        let scalings = self.inner_scalings.iter().zip(is_inward).map(|(scaling, is_inward)| {
+            is_inward.then(|| scaling.rounding_shifts::<U>(false)).transpose()?;
+            scaling.cast()
+        });
+        let extras =
+            self.extras.iter().map(|tensor| tensor.cast("a normalisation or an embedding"));
+        let draft = Draft {
+            wiring: self.wiring().clone(),
+            layers,
+            extras: extras.collect::<Result<_>>()?,
+            scalings: scalings.collect::<Result<_>>()?,
+        };
+        Ok(Network::assemble(draft, inputs?, outputs?))
     }
 
-    pub(crate) fn last_layer(&self) -> &Layer<T> {
-        &self.layers[self.layers.len() - 1]
+    #[inline]
+    pub(crate) fn wiring(&self) -> &Wiring {
+        &self.architecture.wiring
+    }
+
+    #[cfg(feature = "files")]
+    pub(crate) fn extras(&self) -> &[Tensor<T>] {
+        &self.extras
+    }
+
+    #[cfg(feature = "files")]
+    pub(crate) fn inner_scalings(&self) -> &[Scaling<T>] {
+        &self.inner_scalings
     }
 
     #[inline]
@@ -278,7 +321,7 @@ impl<T: Float> Network<T> {
 
     #[inline]
     pub(crate) fn program(&self, end: End, purpose: Purpose) -> &Arc<Program> {
-        self.architecture.program(end, purpose)
+        self.architecture.program(end, purpose, false)
     }
 
     #[inline]
@@ -305,6 +348,8 @@ impl<T: Float> Network<T> {
             |scaling| Option::map_or(scaling, &[][..], |scaling| Scaling::<T>::vectors(scaling));
         match *owner {
             Owner::Layer(layer) => &self.layers[layer].tensors()[within.clone()],
+            Owner::Extras => &self.extras[within.clone()],
+            Owner::InnerScaling(scaling) => self.inner_scalings[scaling].vectors(),
             Owner::InputScaling => of_scaling(self.input_scaling()),
             Owner::OutputScaling => of_scaling(self.output_scaling()),
             Owner::None => &[],
@@ -313,23 +358,26 @@ impl<T: Float> Network<T> {
 
     /// The tensors that training changes, in the order of their numbers.
     pub(crate) fn tensors(&self) -> impl Iterator<Item = &Tensor<T>> {
-        self.layers.iter().flat_map(Layer::tensors)
+        self.layers.iter().flat_map(Layer::tensors).chain(&self.extras)
     }
 
     /// The values must stay finite.
     #[inline]
     pub(crate) fn tensors_mut(&mut self) -> impl Iterator<Item = &mut Tensor<T>> {
-        self.layers_mut().iter_mut().flat_map(Layer::tensors_mut)
+        self.revision += 1;
+        self.layers.iter_mut().map(Layer::tensors_mut).chain([&mut self.extras[..]]).flatten()
     }
 
     pub(crate) fn tensor(&self, number: usize) -> &Tensor<T> {
         let place = self.layouts().places()[number];
-        &self.layers[place.owner].tensors()[place.within]
+        &self.layers.get(place.owner).map_or(&self.extras[..], Layer::tensors)[place.within]
     }
 
     pub(crate) fn tensor_mut(&mut self, number: usize) -> &mut Tensor<T> {
         let place = self.layouts().places()[number];
-        &mut self.layers_mut()[place.owner].tensors_mut()[place.within]
+        self.revision += 1;
+        &mut self.layers.get_mut(place.owner).map_or(&mut self.extras[..], Layer::tensors_mut)
+            [place.within]
     }
 
     /// Takes the parameters of a network with the same layouts, without allocating.
@@ -350,26 +398,43 @@ impl<T: Float> Network<T> {
         }) {
             return Err(Error::DifferentArchitecture { what: "normalisations" });
         }
-        let own = self.input_scaling.iter_mut().chain(&mut self.output_scaling);
-        own.zip(source.input_scaling.iter().chain(&source.output_scaling))
-            .for_each(|(own, new)| own.copy_from(new));
+        let own = self
+            .input_scaling
+            .iter_mut()
+            .chain(&mut self.output_scaling)
+            .chain(&mut self.inner_scalings);
+        own.zip(
+            source.input_scaling.iter().chain(&source.output_scaling).chain(&source.inner_scalings),
+        )
+        .for_each(|(own, new)| own.copy_from(new));
         self.copy_parameters(source);
         Ok(())
     }
 
     pub(crate) fn has_dropout(&self) -> bool {
-        self.layers.iter().any(|layer| layer.dropout() > 0.0)
+        self.architecture
+            .graph
+            .nodes
+            .iter()
+            .any(|node| matches!(node.op, Op::Dropout(op) if op.rate > 0.0))
     }
 
     /// Checks that every activation has a second derivative.
     pub(crate) fn check_second_derivatives(&self) -> Result<()> {
-        let lacking = self.layers.iter().position(|layer| !layer.activation().has_derivative(2));
-        lacking.map_or(Ok(()), |layer| {
-            Err(Error::NoSecondDerivative {
-                layer,
-                what: self.layers[layer].activation().name().into(),
-            })
-        })
+        let mut layer = 0;
+        for node in &self.architecture.graph.nodes {
+            match (&node.op, node.parameters.owner) {
+                (Op::Dense(_), Owner::Layer(index)) => layer = index,
+                (Op::Activate(op), _) if !op.activation.has_derivative(2) => {
+                    return Err(Error::NoSecondDerivative {
+                        layer,
+                        what: op.activation.name().into(),
+                    });
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     #[inline]
@@ -390,18 +455,25 @@ impl<T: Float> Network<T> {
             return Err(Error::samples_in_rows(shape));
         }
         self.check_input_width(shape.0)?;
-        check_view(samples)
+        check_view(samples)?;
+        self.check_indices_of(samples)
     }
 
     /// The same, for a pass that keeps each layer's values for all the samples.
     pub(crate) fn check_kept_samples(&self, samples: View<'_, T>) -> Result<()> {
         self.check_samples(samples)?;
-        let widths = self.layers.iter().map(Layer::outputs).sum::<usize>() + self.inputs();
+        let widths = self.wiring().parts.iter().map(|wired| wired.width).sum();
         checked_len("values in one pass", widths, samples.columns()).map(drop)
     }
 
     fn check_same_architecture(&self, other: &Self) -> Result<()> {
+        if Arc::ptr_eq(&self.architecture, &other.architecture) {
+            return Ok(());
+        }
         self.layouts().check_same(other.layouts())?;
+        if self.wiring() != other.wiring() {
+            return Err(Error::DifferentArchitecture { what: "parts or names" });
+        }
         let is_same = self
             .layers
             .iter()
@@ -425,30 +497,17 @@ impl<T: Float> Links<T> for Network<T> {
     }
 }
 
-fn architecture_of<T: Float>(layers: &[Layer<T>], scaled: [bool; 2]) -> Arc<Architecture> {
-    compiled!(|layers: &[Layer<T>], scaled: [bool; 2]| -> Arc<Architecture> {
-        Arc::new(Architecture::new(layers, scaled))
-    })(layers, scaled)
-}
-
-impl<T: Float> fmt::Debug for Network<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut fields = f.debug_struct("Network");
-        fields.field("layers", &self.layers).field("input_scaling", &self.input_scaling);
-        fields.field("output_scaling", &self.output_scaling).finish()
-    }
-}
-
-/// One line for each layer, after a summary.
-impl<T: Float> fmt::Display for Network<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scaled = |scaling: &Option<_>| if scaling.is_some() { "scaled " } else { "" };
-        write!(f, "{} {}inputs, ", self.inputs(), scaled(&self.input_scaling))?;
-        write!(f, "{} {}outputs, ", self.outputs(), scaled(&self.output_scaling))?;
-        write!(f, "{} parameters", self.parameter_count())?;
-        self.layers
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, layer)| write!(f, "\n  layer {index}: {layer}"))
-    }
+fn architecture_of<T: Float>(
+    wiring: Wiring,
+    layers: &[Layer<T>],
+    extras: &[Tensor<T>],
+    scaled: [bool; 2],
+) -> Arc<Architecture> {
+    compiled!(|wiring: Wiring,
+               layers: &[Layer<T>],
+               extras: &[Tensor<T>],
+               scaled: [bool; 2]|
+     -> Arc<Architecture> {
+        Arc::new(Architecture::new(wiring, layers, extras, scaled))
+    })(wiring, layers, extras, scaled)
 }

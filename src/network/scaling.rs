@@ -40,17 +40,22 @@ impl<T: Float> Scaling<T> {
     /// # Errors
     /// The lengths differ, a value is not finite, or a deviation is zero.
     pub fn new(mean: &[T], deviation: &[T]) -> Result<Self> {
-        let width = mean.len();
-        check_length("the deviation", width, deviation.len())?;
-        check_finite("the mean", width, mean.iter().map(|value| value.as_double()))?;
-        check_finite("the deviation", width, deviation.iter().map(|value| value.as_double()))?;
-        if deviation.contains(&T::ZERO) {
+        if deviation.contains(&T::ZERO) && deviation.len() == mean.len() {
             return Err(Error::InvalidSetting {
                 name: "a deviation",
                 expected: "non-zero",
                 value: 0.0,
             });
         }
+        Self::with_any_deviation(mean, deviation)
+    }
+
+    /// For an inner scaling that multiplies by its deviations, and so can have zeros among them.
+    pub(crate) fn with_any_deviation(mean: &[T], deviation: &[T]) -> Result<Self> {
+        let width = mean.len();
+        check_length("the deviation", width, deviation.len())?;
+        check_finite("the mean", width, mean.iter().map(|value| value.as_double()))?;
+        check_finite("the deviation", width, deviation.iter().map(|value| value.as_double()))?;
         let given = |values: &[T]| Tensor::of_vector(Role::Constant, values.iter().copied());
         let limit = |value| Tensor::of_vector(Role::Constant, core::iter::repeat_n(value, width));
         Ok(Self {
@@ -102,6 +107,11 @@ impl<T: Float> Scaling<T> {
     /// Whether value `index` is past a limit, and so has no gradient. `outer` is in the caller's units.
     pub(crate) fn clips(&self, index: usize, outer: T) -> bool {
         self.limits().is_some_and(|(low, high)| outer < low[index] || outer > high[index])
+    }
+
+    /// Whether value `index` is the same in both units.
+    pub(crate) fn keeps(&self, index: usize) -> bool {
+        (self.mean()[index], self.deviation()[index]) == (T::ZERO, T::ONE)
     }
 
     /// Takes targets to the network's units. They are not clipped, and may be fewer than the outputs.
@@ -156,7 +166,12 @@ impl<T: Float> Scaling<T> {
         let convert = |values: &[T]| {
             values.iter().map(|value| U::of(value.as_double())).collect::<alloc::vec::Vec<_>>()
         };
-        let scaling = Scaling::new(&convert(self.mean()), &convert(self.deviation()))?;
+        let new = if self.deviation().contains(&T::ZERO) {
+            Scaling::with_any_deviation
+        } else {
+            Scaling::new
+        };
+        let scaling = new(&convert(self.mean()), &convert(self.deviation()))?;
         match self.limits() {
             Some((low, high)) => scaling.with_limits(&convert(low), &convert(high)),
             None => Ok(scaling),

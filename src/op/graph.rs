@@ -30,6 +30,9 @@ pub(crate) enum Owner {
     #[default]
     None,
     Layer(usize),
+    /// The tensors of all parts that are no layers.
+    Extras,
+    InnerScaling(usize),
     InputScaling,
     OutputScaling,
 }
@@ -71,7 +74,7 @@ impl Graph {
     }
 
     /// For each value, whether any of `results` is computed from it.
-    pub(super) fn sources_of(&self, results: &[usize]) -> Vec<bool> {
+    pub fn sources_of(&self, results: &[usize]) -> Vec<bool> {
         let mut is_source = alloc::vec![false; self.nodes.len()];
         results.iter().for_each(|&result| is_source[result] = true);
         for node in self.nodes.iter().rev() {

@@ -66,5 +66,10 @@ operations! {
     Add(add::Add),
     Multiply(multiply::Multiply),
     Sum(sum::Sum),
+    Slice(slice::Slice),
+    Join(join::Join),
+    Embed(embed::Embed),
+    Bag(bag::Bag),
+    Unpack(unpack::Unpack),
     Fused(fused::Fused),
 }

@@ -7,19 +7,25 @@ mod graph;
 mod list;
 mod operation;
 mod program;
+mod sparse_input;
 mod tangent;
 
 pub(crate) mod activation;
 pub(crate) mod add;
+pub(crate) mod bag;
 pub(crate) mod dense;
 pub(crate) mod dropout;
+pub(crate) mod embed;
 pub(crate) mod fused;
 pub(crate) mod gain;
+pub(crate) mod join;
 pub(crate) mod multiply;
 pub(crate) mod scale;
+pub(crate) mod slice;
 pub(crate) mod softmax;
 pub(crate) mod standardise;
 pub(crate) mod sum;
+pub(crate) mod unpack;
 
 pub(crate) use destination::{Destination, Scratch, Slope};
 pub(crate) use graph::{Graph, Node, Owner, Parameters};

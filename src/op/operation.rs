@@ -79,6 +79,7 @@ pub(crate) trait Builder<O> {
     /// Another operation of its type, with its parameters.
     fn apply(&mut self, op: O, x: MaybeZero) -> MaybeZero;
     fn activate(&mut self, activation: AnyActivation, x: MaybeZero) -> MaybeZero;
+    fn zeros_like(&mut self, x: MaybeZero) -> MaybeZero;
     /// `a x + b y`.
     fn add(&mut self, terms: [(f64, MaybeZero); 2]) -> MaybeZero;
     fn multiply(&mut self, x: MaybeZero, y: MaybeZero) -> MaybeZero;

@@ -32,7 +32,10 @@ impl Graph {
                 tangents[value] = node.op.tangent(at, &mut extension);
             }
         }
-        tangents[result].unwrap_or_else(|| extension.element_wise(Add([0.0; 2]), &[result; 2]))
+        let rows = extension.graph.nodes[result].rows;
+        tangents[result].unwrap_or_else(|| {
+            extension.push(Sum(0.0).into(), &[direction], rows, Parameters::default())
+        })
     }
 }
 
@@ -80,6 +83,10 @@ impl<O: Into<Op>> Builder<O> for Extension<'_> {
 
     fn activate(&mut self, activation: AnyActivation, x: MaybeZero) -> MaybeZero {
         Some(self.element_wise(Activate::new(activation), &[x?]))
+    }
+
+    fn zeros_like(&mut self, x: MaybeZero) -> MaybeZero {
+        Some(self.element_wise(Add([0.0; 2]), &[x?; 2]))
     }
 
     fn add(&mut self, terms: [(f64, MaybeZero); 2]) -> MaybeZero {

@@ -5,7 +5,7 @@ use super::{MAX_SLOTS, Optimizer, Step};
 use crate::float::Float;
 use crate::kernel::dispatch::Kernel;
 use crate::kernel::element::Element;
-use crate::kernel::tensor::{Layout, Role};
+use crate::kernel::tensor::Layout;
 use crate::kernel::update::{Factors, Update, state_index};
 
 /// An optimiser with its constants for one step.
@@ -49,7 +49,7 @@ impl<'a, T: Float> Sweep<'a, T> {
         state: &mut [T],
     ) -> bool {
         let (factors, is_shared) =
-            (&self.factors[usize::from(layout.role == Role::Weights)], self.is_shared);
+            (&self.factors[usize::from(layout.role.is_penalised())], self.is_shared);
         let run = &mut Update {
             parameters,
             gradients,

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::float::{Float, compiled};
 use crate::loss::Loss;
 use crate::network::{Gradients, Network};
-use crate::op::Purpose;
+use crate::op::{Program, Purpose};
 
 /// Samples scored at a time, which bounds the scratch.
 pub(crate) const EVALUATION_PART: usize = 1024;
@@ -124,18 +124,23 @@ impl<T: Float> Workspace<T> {
         wanted: Wanted<'_>,
         dropout_key: Option<u64>,
     ) {
-        let program =
-            objective.program(network, Purpose::Gradients { with_dropout: dropout_key.is_some() });
+        let program = objective.program(
+            network,
+            Purpose::Gradients { with_dropout: dropout_key.is_some() },
+            false,
+        );
         let request = Request {
             dropout_key: dropout_key.unwrap_or(0),
             ..Request::new(network, program, batch.inputs())
         };
         self.forward_and_backward(&request, wanted, &|tape, scores, samples| {
-            let kernel = tape.kernel;
-            scores.load(kernel, network, objective, batch.range(samples.clone()), divisor);
-            tape.seed(program, program.outputs[0], samples.len(), |outputs, delta| {
-                scores.score(kernel, objective, outputs, delta)
-            });
+            scores.run(
+                (program, tape),
+                network,
+                objective,
+                (batch.range(samples), divisor),
+                read_by(program),
+            );
         });
     }
 
@@ -150,18 +155,33 @@ impl<T: Float> Workspace<T> {
     ) -> f64 {
         // Dividing by the mean weight keeps huge and tiny weights within the range of `T`.
         let total_weight = objective.total_weight(batch);
-        let (unit, program) =
-            (total_weight / batch.len as f64, objective.program(network, Purpose::Prediction));
+        let (unit, program) = (
+            total_weight / batch.len as f64,
+            objective.program(network, Purpose::Prediction, false),
+        );
         let total = batch.parts(part_len).fold(0.0, |total, part| {
             self.forward(
                 &Request::new(network, program, part.inputs()),
                 &|tape, scores, samples| {
-                    scores.load(tape.kernel, network, objective, part.range(samples), unit);
-                    scores.score_only(tape.kernel, objective, tape.value(program.outputs[0]));
+                    scores.run(
+                        (program, tape),
+                        network,
+                        objective,
+                        (part.range(samples), unit),
+                        read_by(program),
+                    );
                 },
             );
             self.add_losses(total)
         });
         total * unit / objective.divisor(total_weight)
+    }
+}
+
+/// Where a loss finds what it reads in the [program](Objective::program) of its objective.
+#[inline(always)]
+fn read_by(program: &Program) -> impl Fn(Option<usize>, bool) -> usize {
+    |head, reads_logits| {
+        program.outputs[head.map_or(0, |head| 2 * head + usize::from(reads_logits))]
     }
 }

@@ -27,6 +27,10 @@ pub enum Location {
     Gain { layer: usize, output: usize },
     /// A neuron's shift in a layer normalisation.
     Shift { layer: usize, output: usize },
+    /// A gain or a shift of a normalisation that is no part of a layer, counted among those.
+    Norm { norm: usize, output: usize, is_shift: bool },
+    /// One value of an index in an embedding.
+    Embedding { embedding: usize, index: usize, output: usize },
     /// One value of one sample.
     Input { sample: usize, input: usize },
 }
@@ -112,6 +116,12 @@ pub fn check_gradients(
     for ((location, stored), &analytic) in
         locations(network, view.columns()).zip(by_parameters.iter().chain(gradients.inputs()))
     {
+        let is_index = |input| {
+            network.architecture().indices.iter().any(|(inputs, _)| inputs.contains(&input))
+        };
+        if matches!(location, Location::Input { input, .. } if is_index(input)) {
+            continue;
+        }
         let centre = *value_at(stored, &mut probe, &mut inputs);
         let step = STEP
             * match (location, network.input_scaling()) {
@@ -147,10 +157,22 @@ type Variable = (Option<usize>, usize);
 fn locations(network: &Network<f64>, samples: usize) -> impl Iterator<Item = (Location, Variable)> {
     let parameters = network.layouts().places().iter().enumerate().flat_map(|(number, place)| {
         let (layout, layer) = (place.layout, place.owner);
+        let before = |role| {
+            network
+                .layouts()
+                .extras(layer, role)
+                .filter(|&other| other <= number)
+                .count()
+                .saturating_sub(1)
+        };
+        let (is_extra, norm, embedding) =
+            (layer == network.layers().len(), before(Role::Gain), before(Role::Table));
         layout.flat_order().enumerate().map(move |(at, index)| {
             let (output, input) = (at % layout.rows, at / layout.rows);
             let location = match layout.role {
                 Role::Weights => Location::Weight { layer, output, input },
+                Role::Table => Location::Embedding { embedding, index: input, output },
+                role if is_extra => Location::Norm { norm, output, is_shift: role == Role::Shift },
                 Role::Gain => Location::Gain { layer, output },
                 Role::Shift => Location::Shift { layer, output },
                 Role::Bias | Role::Constant => Location::Bias { layer, output },

@@ -1,17 +1,17 @@
 //! A loss matched against a network and its data, and the weights of a batch.
 
-use alloc::sync::Arc;
+use alloc::{sync::Arc, vec, vec::Vec};
 
-use crate::activation::Function;
+use crate::activation::{AnyActivation, Function};
 use crate::data::{Batch, Dataset, TargetView, check_adds_up};
 use crate::error::{Conflict, Error, Result};
 use crate::float::Float;
 use crate::kernel::view::View;
-use crate::loss::{Formula, Loss, Reads, Reduction};
-use crate::network::{End, Network};
+use crate::loss::{Formula, HeadLoss, Loss, Reads, Reduction, target_rows};
+use crate::network::{End, Ending, Network};
 use crate::op::{Program, Purpose};
 
-/// A loss that is known to fit a network.
+/// A loss that is known to fit a network, or one of its heads.
 #[derive(Clone, Copy)]
 pub(crate) struct Objective<'a> {
     pub loss: &'a dyn Loss,
@@ -22,54 +22,91 @@ pub(crate) struct Objective<'a> {
     pub reads_logits: bool,
     /// A weight for each class, or none.
     pub class_weights: &'a [f64],
+    /// The losses that this one is the sum of, if the heads have their own.
+    pub heads: &'a [HeadLoss<'a>],
 }
 
 impl<'a> Objective<'a> {
     #[inline]
     pub fn new<T: Float>(loss: &'a dyn Loss, network: &Network<T>) -> Result<Self> {
-        let (formula, reads, outputs) = (loss.formula(), loss.reads(), network.outputs());
         loss.check()?;
-        let activation = network.last_layer().activation();
-        let (softmax, sigmoid) =
-            (activation.is_softmax(), activation.function() == Some(Function::Sigmoid));
+        let (architecture, scaling) = (network.architecture(), network.output_scaling());
+        let objective = Self::unchecked(loss, &architecture.ending, network.outputs());
+        if objective.heads.is_empty() {
+            objective.check_fit(&architecture.ending, network.outputs(), scaling.is_some())?;
+        }
+        for head in objective.heads {
+            if network.wiring().heads.get(head.index) != Some(&head.span) {
+                return Err(Error::DifferentArchitecture { what: "heads" });
+            }
+            let is_scaled = scaling
+                .is_some_and(|scaling| head.span.rows.clone().any(|row| !scaling.keeps(row)));
+            Self::of_head(head, network).check_fit(
+                &architecture.heads[head.index],
+                head.span.rows.len(),
+                is_scaled,
+            )?;
+        }
+        Ok(objective)
+    }
+
+    /// For one of the [`heads`](Self::heads).
+    pub fn of_head<T: Float>(head: &'a HeadLoss<'a>, network: &Network<T>) -> Self {
+        Self::unchecked(
+            &*head.loss,
+            &network.architecture().heads[head.index],
+            head.span.rows.len(),
+        )
+    }
+
+    #[inline]
+    fn unchecked(loss: &'a dyn Loss, ending: &Ending, outputs: usize) -> Self {
+        Self {
+            loss,
+            formula: loss.formula(),
+            reduction: loss.reduction(),
+            target_width: loss.target_width(outputs),
+            reads_logits: ending.logits != ending.value && loss.reads() != Reads::Outputs,
+            class_weights: &[],
+            heads: loss.heads(),
+        }
+    }
+
+    #[inline]
+    fn check_fit(&self, ending: &Ending, outputs: usize, is_scaled: bool) -> Result<()> {
+        let (loss, reads, activation) = (self.loss, self.loss.reads(), ending.activation.as_ref());
+        let function = activation.and_then(AnyActivation::function);
         let suitable = match reads {
-            Reads::SoftmaxLogits => (!softmax).then_some("Softmax, LogSoftmax or Identity"),
-            Reads::SigmoidLogits => (!sigmoid).then_some("Sigmoid or Identity"),
-            Reads::Logarithms => Some("Identity, since it reads logarithms"),
             Reads::Outputs => None,
+            _ if function == Some(Function::Identity) => None,
+            _ if activation.is_none() => Some("Identity on each, or heads with `HeadLosses`"),
+            Reads::SoftmaxLogits => (!activation.is_some_and(AnyActivation::is_softmax))
+                .then_some("Softmax, LogSoftmax or Identity"),
+            Reads::SigmoidLogits => {
+                (function != Some(Function::Sigmoid)).then_some("Sigmoid or Identity")
+            }
+            Reads::Logarithms => Some("Identity, since it reads logarithms"),
         };
-        let (name, target_width) = (|| loss.name().into(), loss.target_width(outputs));
+        let name = || loss.name().into();
         let conflict = match suitable {
-            Some(suitable) if activation.function() != Some(Function::Identity) => {
-                Conflict::LastActivation {
-                    loss: name(),
-                    activation: activation.name().into(),
-                    suitable,
-                }
+            Some(suitable) => {
+                let activation =
+                    activation.map_or("joined or sliced activations", AnyActivation::name).into();
+                Conflict::LastActivation { loss: name(), activation, suitable }
             }
             _ if reads == Reads::SoftmaxLogits && outputs == 1 => {
                 Conflict::OneClass { loss: name() }
             }
-            _ if formula
-                .is_some_and(|formula| outputs % formula.traits().outputs_per_target != 0) =>
+            _ if self.formula.is_some_and(|formula| {
+                !outputs.is_multiple_of(formula.traits().outputs_per_target)
+            }) =>
             {
                 Conflict::OddOutputs { loss: name(), outputs }
             }
-            _ if network.output_scaling().is_some()
-                && (!loss.allows_target_scaling() || target_width > outputs) =>
-            {
+            _ if is_scaled && (!loss.allows_target_scaling() || self.target_width > outputs) => {
                 Conflict::ScaledTargets { loss: name() }
             }
-            _ => {
-                return Ok(Self {
-                    loss,
-                    formula,
-                    reduction: loss.reduction(),
-                    target_width,
-                    reads_logits: reads != Reads::Outputs && (softmax || sigmoid),
-                    class_weights: &[],
-                });
-            }
+            _ => return Ok(()),
         };
         Err(conflict.into())
     }
@@ -80,8 +117,38 @@ impl<'a> Objective<'a> {
         &self,
         network: &'n Network<T>,
         purpose: Purpose,
+        is_sparse: bool,
     ) -> &'n Arc<Program> {
-        network.program(if self.reads_logits { End::Logits } else { End::Unscaled }, purpose)
+        let end = match self.heads {
+            [] if self.reads_logits => End::Logits,
+            [] => End::Unscaled,
+            _ => End::Heads,
+        };
+        network.architecture().program(end, purpose, is_sparse)
+    }
+
+    /// The values in a sample's targets, as `data` has them or once its labels are spelt out.
+    #[inline]
+    pub fn given_width<T: Float>(&self, data: &Dataset<'_, T>) -> usize {
+        if let TargetView::Values(view) = data.targets() { view.rows() } else { self.target_width }
+    }
+
+    /// For a sum of squared errors, what each output's square is multiplied by.
+    pub fn square_factors<T: Float>(&self, network: &Network<T>) -> Option<Vec<f64>> {
+        let factors = |formula, outputs: usize, weight: f64| match formula {
+            Some(Formula::MeanSquaredError(_)) => Some(vec![weight / outputs as f64; outputs]),
+            Some(Formula::SumSquaredResiduals(_)) => Some(vec![weight; outputs]),
+            _ => None,
+        };
+        if self.heads.is_empty() {
+            return factors(self.formula, network.outputs(), 1.0);
+        }
+        let heads = self
+            .heads
+            .iter()
+            .map(|head| factors(head.loss.formula(), head.span.rows.len(), head.weight));
+        Some(heads.collect::<Option<Vec<_>>>()?.concat())
+            .filter(|factors| factors.len() == network.outputs())
     }
 
     /// The number of labels that the targets can stand for.
@@ -93,7 +160,18 @@ impl<'a> Objective<'a> {
     /// Checks that `data` fits the network, and that its targets mean something to the loss.
     pub fn check<T: Float>(&self, network: &Network<T>, data: &Dataset<'_, T>) -> Result<()> {
         network.check_input_width(data.inputs().rows())?;
+        if !network.architecture().indices.is_empty() {
+            data.indices().try_for_each(|sample| {
+                network.check_indices(sample, |input| data.inputs().get(input, sample))
+            })?;
+        }
         match data.targets() {
+            TargetView::Values(view) if !self.heads.is_empty() => {
+                self.check_heads(network, view, data)
+            }
+            TargetView::Labels(_) if self.heads.len() > 1 => {
+                Err(self.target_width_error(network, 1))
+            }
             TargetView::Labels(_) if network.output_scaling().is_some() => {
                 Err(Conflict::ScaledLabels.into())
             }
@@ -108,11 +186,7 @@ impl<'a> Objective<'a> {
                 }
             }
             TargetView::Values(view) if view.rows() != self.target_width => {
-                Err(Error::TargetWidth {
-                    layer: network.layers().len() - 1,
-                    expected: self.target_width,
-                    found: view.rows(),
-                })
+                Err(self.target_width_error(network, view.rows()))
             }
             TargetView::Values(_)
                 if data.has_missing() && !self.accepts_missing(network.outputs()) =>
@@ -123,7 +197,48 @@ impl<'a> Objective<'a> {
         }
     }
 
-    fn accepts_missing(&self, outputs: usize) -> bool {
+    pub fn target_width_error<T: Float>(&self, network: &Network<T>, found: usize) -> Error {
+        Error::TargetWidth {
+            layer: network.layers().len().saturating_sub(1),
+            expected: self.target_width,
+            found,
+        }
+    }
+
+    fn check_heads<T: Float>(
+        &self,
+        network: &Network<T>,
+        targets: View<'_, T>,
+        data: &Dataset<'_, T>,
+    ) -> Result<()> {
+        let heads = target_rows(self.heads, targets.rows())
+            .ok_or_else(|| self.target_width_error(network, targets.rows()))?;
+        for (head, rows) in heads {
+            let objective = Self::of_head(head, network);
+            if rows.len() == objective.target_width {
+                objective.check_range(targets.row_range(rows), data)?;
+                continue;
+            }
+            for sample in data.indices() {
+                let (value, classes) =
+                    (targets.get(rows.start, sample).as_double(), objective.target_width);
+                if !value.is_nan() && (value as usize) as f64 != value {
+                    return Err(Error::InvalidData {
+                        what: "class",
+                        sample,
+                        expected: "a whole number from 0 up",
+                        value,
+                    });
+                }
+                if value as usize >= classes {
+                    return Err(Error::LabelOutOfRange { sample, label: value as usize, classes });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn accepts_missing(&self, outputs: usize) -> bool {
         match self.formula {
             Some(formula) => formula.traits().reads != Reads::SoftmaxLogits,
             None => self.loss.reads() == Reads::Outputs && self.target_width == outputs,

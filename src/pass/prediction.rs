@@ -60,6 +60,7 @@ impl<T: Float> Network<T> {
             }
             (width, _) => self.check_input_width(width)?,
         }
+        self.check_indices_of(view)?;
         Ok(X::output_from(self.outputs_for(view)?, self.outputs()))
     }
 
@@ -75,7 +76,7 @@ impl<T: Float> Network<T> {
     /// # Errors
     /// `inputs` does not divide into whole samples, or `outputs` does not fit their results exactly.
     pub fn forward_into(&self, inputs: &[T], outputs: &mut [T]) -> Result<()> {
-        self.predict(flat_batch(inputs, self.inputs(), outputs, self.outputs())?, outputs);
+        self.predict(flat_batch(self, inputs, outputs)?, outputs);
         Ok(())
     }
 
@@ -142,14 +143,15 @@ pub(super) fn predict_block<T: Float>(
 /// Views `inputs` as samples, and checks that `outputs` fits their results.
 #[inline]
 pub(super) fn flat_batch<'a, T: Float>(
+    network: &Network<T>,
     inputs: &'a [T],
-    width: usize,
     outputs: &[T],
-    results: usize,
 ) -> Result<View<'a, T>> {
+    let (width, results) = (network.inputs(), network.outputs());
     let samples = if inputs.len() == width { 1 } else { divide("inputs", inputs.len(), width)? };
     check_length("the output slice", samples.saturating_mul(results), outputs.len())?;
-    Ok(View::of_slice(inputs, width, samples))
+    let view = View::of_slice(inputs, width, samples);
+    network.check_indices_of(view).map(|()| view)
 }
 
 /// Cuts samples, and the room for their results of `width` values, into blocks of `len`.

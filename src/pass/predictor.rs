@@ -80,6 +80,7 @@ impl<T: Float> Predictor<T> {
         }
         let Self { network, scratch, tape, .. } = self;
         let Some(chain) = self.chain else {
+            network.check_indices(0, |at| input[at])?;
             let outputs = &mut scratch[..network.outputs()];
             predict_blocks(network, View::of_slice(input, input.len(), 1), outputs, 1, tape);
             return Ok(outputs);
@@ -93,7 +94,7 @@ impl<T: Float> Predictor<T> {
     /// # Errors
     /// `inputs` does not divide into whole samples, or `outputs` does not fit their results exactly.
     pub fn predict_into(&mut self, inputs: &[T], outputs: &mut [T]) -> Result<()> {
-        let view = flat_batch(inputs, self.inputs, outputs, self.network.outputs())?;
+        let view = flat_batch(&self.network, inputs, outputs)?;
         if view.columns() == 1 {
             outputs.copy_from_slice(self.predict(inputs)?);
             return Ok(());

@@ -1,15 +1,18 @@
 //! The loss of each sample in a block, and its derivative by the outputs.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use super::objective::Objective;
+use super::tape::Tape;
 use crate::data::Batch;
 use crate::float::Float;
 use crate::kernel::dispatch::Kernel;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::score::Scoring;
-use crate::loss::Loss;
+use crate::loss::{HeadLoss, Loss, target_rows};
 use crate::network::Network;
+use crate::op::{Program, Purpose};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scores<T: Float> {
@@ -20,9 +23,99 @@ pub(crate) struct Scores<T: Float> {
     /// One sample's outputs, targets and gradient, for a user's own loss.
     doubles: Vec<f64>,
     unused_gradient: Matrix<T>,
+    /// Where heads have their own losses: all their targets, and each sample's weight and total loss.
+    all_targets: Matrix<T>,
+    totals: Vec<[T; 2]>,
 }
 
 impl<T: Float> Scores<T> {
+    /// Scores the samples of `batch`, which `tape` has run through `program`, and seeds the deltas
+    /// unless the program is for prediction. `read` gives the place of what a loss reads: that of
+    /// the whole network or of one head, and whether it is logits.
+    #[inline]
+    pub fn run(
+        &mut self,
+        (program, tape): (&Program, &mut Tape<T>),
+        network: &Network<T>,
+        objective: &Objective<'_>,
+        (batch, divisor): (Batch<'_, T>, f64),
+        read: impl Fn(Option<usize>, bool) -> usize,
+    ) {
+        if objective.heads.is_empty() {
+            self.load(tape.kernel, network, objective, batch, divisor);
+            return self.score_value(
+                (program, tape),
+                objective,
+                read(None, objective.reads_logits),
+            );
+        }
+        let width = objective.given_width(batch.data);
+        batch.load_targets(tape.kernel, width, &mut self.all_targets);
+        self.totals.clear();
+        self.totals.extend(
+            batch
+                .samples()
+                .map(|sample| [T::of(objective.weight(batch.data, sample) / divisor), T::ZERO]),
+        );
+        for (head, rows) in target_rows(objective.heads, width).into_iter().flatten() {
+            let own = Objective::of_head(head, network);
+            self.load_head(network, head, &own, rows);
+            self.score_value((program, tape), &own, read(Some(head.index), own.reads_logits));
+            self.totals.iter_mut().zip(&self.losses).for_each(|([_, total], &loss)| *total += loss);
+        }
+        self.losses.iter_mut().zip(&self.totals).for_each(|(loss, [_, total])| *loss = *total);
+    }
+
+    #[inline]
+    fn score_value(
+        &mut self,
+        (program, tape): (&Program, &mut Tape<T>),
+        objective: &Objective<'_>,
+        value: usize,
+    ) {
+        let kernel = tape.kernel;
+        if program.purpose != Purpose::Prediction {
+            return tape.seed(program, value, self.losses.len(), |outputs, delta| {
+                self.score(kernel, objective, outputs, delta)
+            });
+        }
+        let mut gradient = core::mem::take(&mut self.unused_gradient);
+        self.score(kernel, objective, tape.value(value), &mut gradient);
+        self.unused_gradient = gradient;
+    }
+
+    /// Takes one head's targets, which are in these `rows` of all, and its weights.
+    fn load_head(
+        &mut self,
+        network: &Network<T>,
+        head: &HeadLoss<'_>,
+        objective: &Objective<'_>,
+        rows: Range<usize>,
+    ) {
+        let (is_class, accepts_missing) =
+            (rows.len() < objective.target_width, objective.accepts_missing(head.span.rows.len()));
+        self.targets.resize(objective.target_width, self.totals.len()).fill_with_zeros();
+        self.losses.clear();
+        for (sample, &[weight, _]) in self.totals.iter().enumerate() {
+            let (given, targets) =
+                (&self.all_targets.column(sample)[rows.clone()], self.targets.column_mut(sample));
+            let is_left_out =
+                !accepts_missing && given.iter().any(|target| target.as_double().is_nan());
+            self.losses.push(if is_left_out { T::ZERO } else { weight * T::of(head.weight) });
+            match network.output_scaling() {
+                _ if is_left_out => {}
+                _ if is_class => targets[given[0].as_double() as usize] = T::ONE,
+                Some(scaling) => {
+                    targets.copy_from_slice(given);
+                    for (target, row) in targets.iter_mut().zip(head.span.rows.clone()) {
+                        *target = (*target - scaling.mean()[row]) / scaling.deviation()[row];
+                    }
+                }
+                None => targets.copy_from_slice(given),
+            }
+        }
+    }
+
     /// Takes the targets of `batch`, and its weights over `divisor`.
     #[inline]
     pub fn load(
@@ -62,17 +155,6 @@ impl<T: Float> Scores<T> {
             Some(formula) => formula.score(kernel, scoring),
             None => score_custom(objective.loss, scoring, &mut self.doubles),
         }
-    }
-
-    pub fn score_only(
-        &mut self,
-        kernel: Kernel<T>,
-        objective: &Objective<'_>,
-        outputs: &Matrix<T>,
-    ) {
-        let mut gradient = core::mem::take(&mut self.unused_gradient);
-        self.score(kernel, objective, outputs, &mut gradient);
-        self.unused_gradient = gradient;
     }
 }
 

@@ -168,15 +168,15 @@ impl<'a, T: Float> Inspection<'a, T> {
         data: &Dataset<'_, T>,
     ) -> Result<LossTrace<T>> {
         let Self { network, program, tape } = self;
-        let (architecture, kernel, divisor) =
-            (network.architecture(), tape.kernel, objective.divisor_of(data)?);
-        let read = program.outputs
-            [if objective.reads_logits { architecture.logits } else { architecture.unscaled }];
-        let (mut scores, mut gradient) = (Scores::default(), Matrix::default());
-        scores.load(kernel, network, objective, Batch::all(data), divisor);
-        scores.score(kernel, objective, tape.value(read), &mut gradient);
+        let (architecture, divisor, mut scores) =
+            (network.architecture(), objective.divisor_of(data)?, Scores::default());
+        let read = |head: Option<usize>, reads_logits| {
+            let ending = head.map_or(&architecture.ending, |head| &architecture.heads[head]);
+            program.outputs[if reads_logits { ending.logits } else { ending.value }]
+        };
         tape.clear_deltas(program, Wanted::PARAMETERS);
-        tape.seed(program, read, data.len(), |_, delta| _ = delta.copy_from(&gradient));
+        scores.run((program, tape), network, objective, (Batch::all(data), divisor), read);
+        let gradient = tape.delta(read(None, objective.reads_logits)).cloned().unwrap_or_default();
         backward(program, network, tape);
         let Objective { loss, formula, reads_logits, .. } = *objective;
         Ok(LossTrace {

@@ -32,7 +32,11 @@ pub(super) fn is_halted_by_scale<T: Float>(
     point: &Point,
 ) -> bool {
     let moments = Moments::of(task.examples.data);
-    let inputs = as_seen(&moments.inputs, network.input_scaling());
+    let mut inputs = as_seen(&moments.inputs, network.input_scaling());
+    // An index has no scale.
+    for input in network.architecture().indices.iter().flat_map(|(inputs, _)| inputs.clone()) {
+        inputs[input] = Variable { mean: 0.0, deviation: 1.0 };
+    }
     let targets = as_seen(&moments.targets, network.output_scaling());
     let is_off = |columns: &[Variable], limit: f64| {
         columns.iter().any(|&Variable { mean, deviation }| {
@@ -52,10 +56,9 @@ pub(super) fn is_halted_by_scale<T: Float>(
         return false;
     }
     // A linear model has one optimum, so a trial step can tell whether this is it.
-    let layer = network.last_layer();
-    let is_linear = (task.objective.reads_logits || *layer.activation() == Identity.into())
-        && (layer.bias().is_some() && layer.layer_norm().is_none())
-        && (network.layers().len() == 1 && point.variables.len() == network.parameter_count());
+    let is_linear = matches!(network.layers(), [layer] if network.architecture().is_plain_chain
+        && (task.objective.reads_logits || *layer.activation() == Identity.into())
+        && (layer.bias().is_some() && point.variables.len() == network.parameter_count()));
     let has_digits = inputs.iter().all(|&Variable { mean, deviation }| {
         deviation == 0.0 || mean.abs() * ComplexField::sqrt(T::PRECISION) < deviation
     });

@@ -1,8 +1,7 @@
 //! K-fold cross-validation.
 
 use alloc::{borrow::Cow, vec::Vec};
-
-use nalgebra::{DMatrix, DVector};
+use core::ops::Range;
 
 use super::class_weights::strata;
 use super::report::Report;
@@ -10,12 +9,11 @@ use super::run_state::Stream;
 use super::scorer::Scorer;
 use super::task::{Task, check_examples};
 use super::trainer::{Trainer, required};
-use crate::activation::Identity;
 use crate::data::Moments;
 use crate::derivative::{Examples, TrainingData};
 use crate::error::Result;
 use crate::float::{Float, compiled};
-use crate::network::{Layer, Network, Scaling};
+use crate::network::{Draft, Network, Scaling, Wiring};
 use crate::pass::backpropagation::EVALUATION_PART;
 use crate::pass::objective::Objective;
 
@@ -109,41 +107,51 @@ impl<T: Float> Trainer<'_, T> {
 /// The same function as `network`, but one whose losses are in the units of `reference`. Scalings
 /// that differ between the two were fitted, and so have no limits.
 fn in_units_of<T: Float>(reference: &Network<T>, network: &Network<T>) -> Result<Network<T>> {
-    let (mut layers, mut input_scaling) =
-        (network.layers().to_vec(), network.input_scaling().cloned());
+    let mut draft = Draft::new(Wiring::new(network.inputs()));
+    let (mut input, mut input_scaling) = (0, network.input_scaling().cloned());
     // Of the inputs, only the deviations reach a loss: that on Jacobians.
     if let Some((own, new)) = differing(network.input_scaling(), reference.input_scaling()) {
-        let mut weights = layers[0].weights().into_owned();
-        for (input, mut column) in weights.column_iter_mut().enumerate() {
-            column *= new.deviation()[input] / own.deviation()[input];
-        }
-        layers[0].set_weights(weights)?;
         input_scaling = Some(Scaling::new(own.mean(), new.deviation())?);
+        let back = conversion(input_scaling.as_ref().unwrap_or(new), own, 0..network.inputs())?;
+        input = back.map_or(Ok(0), |back| draft.scaling(back, false, 0))?;
     }
-    if let Some((own, new)) = differing(network.output_scaling(), reference.output_scaling()) {
-        let is_linear = |layer: &mut Layer<T>| {
-            *layer.activation() == Identity.into() && layer.layer_norm().is_none()
-        };
-        let (last, width) = (layers.pop_if(is_linear), network.outputs());
-        let mut weights = last
-            .as_ref()
-            .map_or_else(|| DMatrix::identity(width, width), |layer| layer.weights().into_owned());
-        let mut bias = last
-            .as_ref()
-            .and_then(Layer::bias)
-            .map_or_else(|| DVector::zeros(width), |bias| bias.into_owned());
-        for (output, mut row) in weights.row_iter_mut().enumerate() {
-            let ratio = own.deviation()[output] / new.deviation()[output];
-            let shift = (own.mean()[output] - new.mean()[output]) / new.deviation()[output];
-            row *= ratio;
-            bias[output] = bias[output] * ratio + shift;
+    let (mut ends, mut start) = (draft.graft(network, input)?, 0);
+    for end in &mut ends {
+        let rows = start..start + draft.wiring.width(*end);
+        start = rows.end;
+        if let Some((own, new)) = differing(network.output_scaling(), reference.output_scaling())
+            && let Some(scaling) = conversion(own, new, rows)?
+        {
+            *end = draft.scaling(scaling, false, *end)?;
         }
-        layers.push(Layer::new(weights, bias, Identity)?);
     }
-    let mut rescaled = Network::new(layers)?;
+    let heads: Vec<_> = network.heads().map(|head| head.0).zip(ends).collect();
+    if !heads.is_empty() {
+        draft.wiring.join_heads(&heads)?;
+    }
+    let mut rescaled = draft.finish()?;
     rescaled.set_input_scaling(input_scaling)?;
     rescaled.set_output_scaling(reference.output_scaling().cloned())?;
     Ok(rescaled)
+}
+
+/// What takes some `rows` from the inner units of one scaling to those of another, unless they are the same.
+fn conversion<T: Float>(
+    from: &Scaling<T>,
+    to: &Scaling<T>,
+    rows: Range<usize>,
+) -> Result<Option<Scaling<T>>> {
+    let (shifts, ratios): (Vec<_>, Vec<_>) = rows
+        .map(|row| {
+            (
+                (from.mean()[row] - to.mean()[row]) / to.deviation()[row],
+                from.deviation()[row] / to.deviation()[row],
+            )
+        })
+        .unzip();
+    let is_same =
+        shifts.iter().all(|&shift| shift == T::ZERO) && ratios.iter().all(|&ratio| ratio == T::ONE);
+    (!is_same).then(|| Scaling::new(&shifts, &ratios)).transpose()
 }
 
 fn differing<V: PartialEq>(one: Option<V>, other: Option<V>) -> Option<(V, V)> {

@@ -11,8 +11,6 @@ use super::task::Task;
 use crate::derivative::Residuals;
 use crate::float::Float;
 use crate::kernel::matrix::Matrix;
-use crate::kernel::tensor::Role;
-use crate::loss::Formula;
 use crate::network::{Gradients, Network};
 use crate::pass::backpropagation::EVALUATION_PART;
 use crate::solver::{Point, Problem, RowSums};
@@ -49,7 +47,7 @@ impl<'r, T: Float> FreeParameters<'r, T> {
             layout.flat_order().map(move |index| Address {
                 tensor,
                 index,
-                is_weight: layout.role == Role::Weights,
+                is_weight: layout.role.is_penalised(),
             })
         });
         Self {
@@ -143,10 +141,7 @@ impl<T: Float> Problem for FreeParameters<'_, T> {
         let residuals = residuals.get_or_insert_with(|| {
             Residuals::new(network, |tensor, index| !frozen.holds(tensor, index))
         });
-        let mut factors = task.factors();
-        if matches!(task.objective.formula, Some(Formula::MeanSquaredError(_))) {
-            factors[0] /= network.outputs() as f64;
-        }
+        let factors = task.factors();
         let networks: &[_] =
             if let Some(moved) = moved { &[&*network, moved] } else { &[&*network] };
         residuals.for_each_block(networks, &task.objective, task.examples, factors, |rows| {

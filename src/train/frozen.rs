@@ -20,6 +20,10 @@ pub enum Selection {
     Weight { layer: usize, output: usize, input: usize },
     /// One neuron's bias.
     Bias { layer: usize, output: usize },
+    /// The table of an embedding, counted as in [`Network::embeddings`].
+    Embedding(usize),
+    /// The gain and any shift of a normalisation that is no part of a layer, counted among those.
+    Norm(usize),
 }
 
 /// One request to freeze, as the caller made it.
@@ -65,15 +69,28 @@ impl Frozen {
     }
 
     fn add<T: Float>(&mut self, selections: &[Selection], network: &Network<T>) -> Result<()> {
-        use Selection::{Bias, Layer, Weight};
+        use Selection::{Bias, Embedding, Layer, Norm, Weight};
         let places = network.layouts().places();
         for &selection in selections {
-            let (Layer(layer) | Weight { layer, .. } | Bias { layer, .. }) = selection;
+            let layer = match selection {
+                Layer(layer) | Weight { layer, .. } | Bias { layer, .. } => layer,
+                Embedding(index) => {
+                    self.whole[network.extra("embedding", Role::Table, index)?] = true;
+                    continue;
+                }
+                Norm(index) => {
+                    let gain = network.extra("normalisation", Role::Gain, index)?;
+                    let has_shift =
+                        places.get(gain + 1).is_some_and(|next| next.layout.role == Role::Shift);
+                    self.whole[gain..=gain + usize::from(has_shift)].fill(true);
+                    continue;
+                }
+            };
             check_index("layer", layer, network.layers().len())?;
             let mut numbers = places.partition_point(|place| place.owner < layer)
                 ..places.partition_point(|place| place.owner <= layer);
             let (role, output, input) = match selection {
-                Layer(_) => {
+                Layer(_) | Embedding(_) | Norm(_) => {
                     self.whole[numbers].fill(true);
                     continue;
                 }

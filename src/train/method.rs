@@ -11,7 +11,6 @@ use super::settings::Settings;
 use super::task::Task;
 use crate::error::{Conflict, Error, Result};
 use crate::float::Float;
-use crate::loss::Formula;
 use crate::network::Network;
 use crate::optim::{Optimizer, check_settings};
 use crate::pass::objective::Objective;
@@ -104,10 +103,7 @@ impl<'a, T: Float> Engine<'a, T> {
             return Err(Conflict::Dropout { with: solver.name() }.into());
         }
         if let Solver::LevenbergMarquardt(_) = solver {
-            if !matches!(
-                objective.formula,
-                Some(Formula::MeanSquaredError(_) | Formula::SumSquaredResiduals(_))
-            ) {
+            if objective.square_factors(network).is_none() {
                 return Err(Conflict::NotLeastSquares { loss: objective.loss.name().into() }.into());
             }
             let (count, limit) =

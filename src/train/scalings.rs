@@ -1,16 +1,17 @@
 //! The scalings that are learned from the training samples before the first step.
 
-use alloc::{borrow::Cow, vec::Vec};
+use alloc::{borrow::Cow, vec, vec::Vec};
 
 use nalgebra::ComplexField;
 
 use super::settings::Settings;
 use super::trainer::Trainer;
+use crate::activation::AnyActivation;
 use crate::data::{Moments, Spread};
 use crate::error::{Conflict, Error, Result};
 use crate::float::Float;
-use crate::loss::{Formula, Loss, MeanSquaredError};
-use crate::network::{Network, Scaling};
+use crate::loss::{Formula, Loss, MeanSquaredError, target_rows};
+use crate::network::{Ending, Network, Scaling};
 
 impl<T: Float> Trainer<'_, T> {
     /// Gives `network` the scalings that [`scale_inputs`](Self::scale_inputs) and
@@ -44,7 +45,8 @@ impl<T: Float> Settings<'_, T> {
             return Ok(());
         }
         let moments = moments();
-        let (mean, deviation) = standardisation(&moments.inputs);
+        let (mean, deviation): (Vec<T>, Vec<T>) =
+            moments.inputs.iter().map(Spread::scaling::<T>).unzip();
         let inputs = lacks_inputs.then(|| Scaling::new(&mean, &deviation)).transpose()?;
         if lacks_targets {
             network.set_output_scaling(Some(target_scaling(network, loss, &moments.targets)?))?;
@@ -53,45 +55,77 @@ impl<T: Float> Settings<'_, T> {
     }
 }
 
-fn standardisation<T: Float>(spreads: &[Spread]) -> (Vec<T>, Vec<T>) {
-    spreads.iter().map(Spread::scaling::<T>).unzip()
-}
-
 fn target_scaling<T: Float>(
     network: &Network<T>,
     loss: &dyn Loss,
     targets: &[Spread],
 ) -> Result<Scaling<T>> {
-    let (gaussian, expected) = (
-        matches!(loss.formula(), Some(Formula::GaussianNll(_))),
-        loss.target_width(network.outputs()),
-    );
-    if !loss.allows_target_scaling() || !(gaussian || expected == network.outputs()) {
+    let (architecture, outputs) = (network.architecture(), network.outputs());
+    let unfit = |loss: &dyn Loss, outputs| {
+        let fills = matches!(loss.formula(), Some(Formula::GaussianNll(_)))
+            || loss.target_width(outputs) == outputs;
+        !(loss.allows_target_scaling() && fills)
+    };
+    let is_unfit = match loss.heads() {
+        [] => unfit(loss, outputs),
+        heads => heads.iter().all(|head| unfit(&*head.loss, head.span.rows.len())),
+    };
+    if is_unfit {
         return Err(Conflict::ScaledTargets { loss: loss.name().into() }.into());
     }
     if targets.is_empty() {
         return Err(Conflict::ScaledLabels.into());
     }
-    if targets.len() != expected {
-        return Err(Error::TargetWidth {
-            layer: network.layers().len() - 1,
-            expected,
-            found: targets.len(),
-        });
-    }
-    let (mut mean, mut deviation) = standardisation::<T>(targets);
-    let activation = network.last_layer().activation();
-    for (row, spread) in targets.iter().enumerate() {
-        let ends = [spread.low, spread.high]
-            .map(|end| (end - mean[row].as_double()) / deviation[row].as_double());
-        if !activation.reaches(ends) {
-            return Err(Conflict::BoundedOutputs { activation: activation.name().into() }.into());
+    let expected = loss.target_width(outputs);
+    let wrong_width = Error::TargetWidth {
+        layer: network.layers().len().saturating_sub(1),
+        expected,
+        found: targets.len(),
+    };
+    let (mut mean, mut deviation) = (vec![T::ZERO; outputs], vec![T::ONE; outputs]);
+    match loss.heads() {
+        [] if targets.len() != expected => return Err(wrong_width),
+        [] => standardise(targets, &architecture.ending, &mut mean, &mut deviation)?,
+        // The heads of classes and counts keep their units.
+        heads => {
+            for (head, rows) in target_rows(heads, targets.len()).ok_or(wrong_width)? {
+                let own = head.span.rows.clone();
+                if !unfit(&*head.loss, own.len()) {
+                    standardise(
+                        &targets[rows],
+                        &architecture.heads[head.index],
+                        &mut mean[own.clone()],
+                        &mut deviation[own],
+                    )?;
+                }
+            }
         }
     }
-    if gaussian {
-        // Scaling a target by d adds ln d² to the logarithm of its variance.
-        mean.extend(deviation.iter().map(|&deviation| T::of(2.0) * ComplexField::ln(deviation)));
-        deviation.resize(mean.len(), T::ONE);
-    }
     Scaling::new(&mean, &deviation)
+}
+
+/// Writes the scaling of some outputs. Any that follow those of the `targets` are logarithms of their variances.
+fn standardise<T: Float>(
+    targets: &[Spread],
+    ending: &Ending,
+    mean: &mut [T],
+    deviation: &mut [T],
+) -> Result<()> {
+    for (row, spread) in targets.iter().enumerate() {
+        (mean[row], deviation[row]) = spread.scaling();
+        let ends = [spread.low, spread.high]
+            .map(|end| (end - mean[row].as_double()) / deviation[row].as_double());
+        if !ending.activation.as_ref().is_some_and(|activation| activation.reaches(ends)) {
+            let activation = ending
+                .activation
+                .as_ref()
+                .map_or("a joined or sliced activation", AnyActivation::name);
+            return Err(Conflict::BoundedOutputs { activation: activation.into() }.into());
+        }
+        if let Some(log_variance) = mean.get_mut(targets.len() + row) {
+            // Scaling a target by d adds ln d² to the logarithm of its variance.
+            *log_variance = T::of(2.0) * ComplexField::ln(deviation[row]);
+        }
+    }
+    Ok(())
 }

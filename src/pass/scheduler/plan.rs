@@ -104,7 +104,10 @@ impl Sizes {
             sizes.work += readers * layout.len() * (size_of::<T>() / 4);
             sizes.values += readers * (padded::<T>(layout.rows) + padded::<T>(layout.columns));
         }
-        let first = program.first_dense().map(|_| &architecture.layouts.places()[0].layout);
+        let first = program.first_dense().map(|first| {
+            &architecture.layouts.places()[program.operations()[first].parameters.numbers.start]
+                .layout
+        });
         let is_wide = |first: &Layout| {
             !first.transposed
                 && first.columns >= 3 * PIECE_COLUMNS

@@ -372,9 +372,9 @@ impl<T: Float> Record<T> {
             );
         }
         let is_wide = plan.exchange == Exchange::PartialSums
-            && program
-                .first_dense()
-                .is_some_and(|first| number < program.operations()[first].parameters.numbers.end);
+            && program.first_dense().is_some_and(|first| {
+                program.operations()[first].parameters.numbers.contains(&number)
+            });
         let start = if is_wide { wide_input.start_of(columns.start) } else { 0 };
         let mut sum = GradientSum::new(
             *kernel,
