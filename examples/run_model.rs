@@ -1,8 +1,8 @@
 //! Runs a saved model: `run_model MODEL [--activations relu,relu,identity]`.
 //!
 //! MODEL is the crate's own file, an `.onnx` file (`--output NAME` picks a tensor) or, with
-//! `--activations`, a PyTorch `state_dict`. Each line of standard input is one comma-separated
-//! sample, and gets one line of outputs.
+//! `--activations`, a PyTorch `state_dict` (safetensors, `.pt`, `.pth` or `.npz`). Each line of
+//! standard input is one comma-separated sample, and gets one line of outputs.
 
 mod support;
 

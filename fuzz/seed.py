@@ -2,6 +2,7 @@
 """Fills corpus/ from the tests, and from the small models and tables in any folders given."""
 
 import hashlib
+import io
 import json
 import math
 import os
@@ -9,6 +10,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import zipfile
 import zlib
 from pathlib import Path
 
@@ -90,6 +92,19 @@ def state_dicts():
             keep("state_dict", join(header, b"\x3c" * end))
 
 
+def archives():
+    """Uncompressed and with checksums of zero, so that mutations reach the pickles and headers."""
+    for path in (TESTS / "files/archives").iterdir():
+        if path.suffix in (".pt", ".npz"):
+            keep("state_dict", path.read_bytes())
+        if path.suffix in (".pt", ".npz") and path.stem != "unchecked":
+            with zipfile.ZipFile(path) as old, zipfile.ZipFile(contents := io.BytesIO(), "w") as new:
+                for name in old.namelist():
+                    new.writestr(zipfile.ZipInfo(name), old.read(name))
+                    new.getinfo(name).CRC = 0
+            keep("state_dict", contents.getvalue())
+
+
 def tables():
     masses = ["9,5 kg", "1.234,5", "-", "1,2e3", "12%", "$1,234.50", "−１２"]
     days = ["13.01.2024", "1/31/24 1:30 PM", "2024-01-31T15:30:00.5+02:00", "January 31, 2024", "31-JAN-24"]
@@ -122,6 +137,7 @@ def files(folder):
 
 containers()
 state_dicts()
+archives()
 tables()
 for folder in sys.argv[1:]:
     files(folder)

@@ -21,6 +21,28 @@ pub enum FileError {
     #[error("the file's header is not valid: {reason}")]
     Header { reason: String },
 
+    /// A `.pt`, `.pth` or `.npz` file cannot be read, or says something impossible.
+    #[error("the archive is not valid: {reason}")]
+    Archive { reason: String },
+
+    /// A file from `torch.save` names a class or a function that only Python could run.
+    #[error(
+        "the file needs Python's {name:?}, so it holds a whole model or another object, and no code in a file is run: save the weights alone with `torch.save(model.state_dict(), path)`, or export the model to ONNX"
+    )]
+    PythonObject { name: String },
+
+    /// An array in an `.npz` file holds Python objects.
+    #[error(
+        "the array {name:?} holds pickled Python objects, and no code in a file is run: save each tensor under its name with `numpy.savez(path, **state_dict)`"
+    )]
+    PickledArray { name: String },
+
+    /// A file from `torch.save` has no dictionary of weights.
+    #[error(
+        "the file holds no state_dict, since no tensor is named as a weight: save one with `torch.save(model.state_dict(), path)`"
+    )]
+    NoStateDict,
+
     /// The contents have changed since they were saved.
     #[error(
         "the file is damaged: its checksum is {stored:08x}, but its contents give {computed:08x}"
@@ -112,14 +134,18 @@ pub enum FileFormat {
     Onnx,
     /// `.pt` or `.pth`, from `torch.save` or TorchScript.
     PyTorch,
+    /// `.pt` or `.pth` as PyTorch wrote them before version 1.6, which is not a zip archive.
+    OldPyTorch,
     /// `.keras`.
     Keras,
     /// `.h5`, Keras's older format.
     Hdf5,
     /// `.tflite`.
     TensorFlowLite,
-    /// `.npy` or `.npz`.
+    /// `.npz`.
     NumPy,
+    /// `.npy`.
+    NumPyArray,
     /// A Python pickle, as from `joblib`.
     Pickle,
     /// Any other zip archive.
@@ -137,7 +163,10 @@ impl FileFormat {
             }
             Self::Onnx => "an ONNX model: load it with `Network::load_onnx` (feature `onnx`)",
             Self::PyTorch => {
-                "PyTorch's own format (.pt, .pth): convert the model with `torch.onnx.export`, or its state_dict with `safetensors.torch.save_file`"
+                "PyTorch's own format (.pt, .pth): load a state_dict with `StateDict` (feature `archives`), or convert the model with `torch.onnx.export`"
+            }
+            Self::OldPyTorch => {
+                "in PyTorch's format from before version 1.6: save it again with `torch.save(torch.load(old, weights_only=True), new)`, and load that with `StateDict` (feature `archives`)"
             }
             Self::Keras => {
                 "a Keras model (.keras): convert it to ONNX with `model.export(path, format=\"onnx\")`"
@@ -147,7 +176,10 @@ impl FileFormat {
             }
             Self::TensorFlowLite => "a TensorFlow Lite model: convert it to ONNX with `tf2onnx`",
             Self::NumPy => {
-                "NumPy's format (.npy, .npz): save the arrays under PyTorch's names with `safetensors.numpy.save_file`, and load them with `StateDict`"
+                "NumPy's archive (.npz): load arrays that have PyTorch's names with `StateDict` (feature `archives`)"
+            }
+            Self::NumPyArray => {
+                "a single NumPy array (.npy): save all arrays under PyTorch's names with `numpy.savez`, and load them with `StateDict` (feature `archives`)"
             }
             Self::Pickle => {
                 "a Python pickle: convert the model to ONNX, with `skl2onnx` for scikit-learn or `torch.onnx.export` for PyTorch"

@@ -3,6 +3,8 @@
 //! [`Network`](crate::Network) and [`Checkpoint`](crate::Checkpoint) have methods to save and
 //! load themselves. This module holds what goes beyond them.
 
+#[cfg(feature = "archives")]
+mod archive;
 mod checkpoint;
 pub(crate) mod container;
 #[cfg(feature = "std")]

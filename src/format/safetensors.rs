@@ -1,7 +1,7 @@
 //! The tensors of a safetensors file: a header's length, the JSON header, then the data.
 
 use alloc::{
-    collections::BTreeSet,
+    collections::BTreeMap,
     format,
     string::{String, ToString},
     vec::Vec,
@@ -86,13 +86,20 @@ pub(super) struct Tensor {
     pub bytes: Range<u64>,
 }
 
+/// A tensor of any type, not yet taken.
+pub(super) struct Entry {
+    /// Or the name of a type that is not read.
+    pub precision: Result<Precision, String>,
+    pub shape: Vec<usize>,
+    pub bytes: Range<u64>,
+}
+
 /// A file whose header agrees with its length. Each tensor can be taken once, so a header cannot
 /// multiply the memory that the file needs.
 pub struct Tensors<'a> {
-    header: Metadata,
+    header: Option<Metadata>,
     source: &'a Source<'a>,
-    data_start: u64,
-    left: BTreeSet<String>,
+    left: BTreeMap<String, Entry>,
 }
 
 impl<'a> Tensors<'a> {
@@ -103,49 +110,46 @@ impl<'a> Tensors<'a> {
         if found != expected {
             return Err(FileError::Length { expected, found }.into());
         }
-        Ok(Self {
-            left: header.offset_keys().into_iter().collect(),
-            header,
-            source,
-            data_start: end as u64,
-        })
+        let entries = header.tensors().into_iter().map(|(name, info)| {
+            let precision = match info.dtype {
+                Dtype::F64 => Ok(Precision::F64),
+                Dtype::F32 => Ok(Precision::F32),
+                Dtype::F16 => Ok(Precision::F16),
+                Dtype::BF16 => Ok(Precision::BF16),
+                other => Err(other.to_string()),
+            };
+            let bytes =
+                end as u64 + info.data_offsets.0 as u64..end as u64 + info.data_offsets.1 as u64;
+            (name, Entry { precision, shape: info.shape.clone(), bytes })
+        });
+        Ok(Self { left: entries.collect(), header: Some(header), source })
+    }
+
+    /// The tensors of another format, once they are laid out in `source` as safetensors has them.
+    #[cfg(feature = "archives")]
+    pub(super) fn unpacked(entries: BTreeMap<String, Entry>, source: &'a Source<'a>) -> Self {
+        Self { header: None, source, left: entries }
     }
 
     pub(super) fn metadata(&self, key: &str) -> Option<&str> {
-        self.header.metadata().as_ref()?.get(key).map(String::as_str)
+        self.header.as_ref()?.metadata().as_ref()?.get(key).map(String::as_str)
     }
 
     /// The names and shapes of the tensors not yet taken.
     pub(super) fn left(&self) -> impl Iterator<Item = (&str, &[usize])> {
-        self.left
-            .iter()
-            .filter_map(|name| Some((name.as_str(), self.header.info(name)?.shape.as_slice())))
+        self.left.iter().map(|(name, entry)| (name.as_str(), entry.shape.as_slice()))
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
-        self.left.contains(name)
+        self.left.contains_key(name)
     }
 
     pub(super) fn take(&mut self, name: &str) -> Result<Tensor> {
-        let info = self.header.info(name).filter(|_| self.left.remove(name));
-        let info = info.ok_or_else(|| FileError::MissingTensor { name: name.into() })?;
-        let precision = match info.dtype {
-            Dtype::F64 => Precision::F64,
-            Dtype::F32 => Precision::F32,
-            Dtype::F16 => Precision::F16,
-            Dtype::BF16 => Precision::BF16,
-            other => {
-                return Err(
-                    FileError::TensorType { name: name.into(), found: other.to_string() }.into()
-                );
-            }
-        };
-        Ok(Tensor {
-            precision,
-            shape: info.shape.clone(),
-            bytes: self.data_start + info.data_offsets.0 as u64
-                ..self.data_start + info.data_offsets.1 as u64,
-        })
+        let Entry { precision, shape, bytes } =
+            self.left.remove(name).ok_or_else(|| FileError::MissingTensor { name: name.into() })?;
+        let precision =
+            precision.map_err(|found| FileError::TensorType { name: name.into(), found })?;
+        Ok(Tensor { precision, shape, bytes })
     }
 
     fn take_exactly<T: Float>(&mut self, name: &str) -> Result<Tensor> {

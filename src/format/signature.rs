@@ -10,10 +10,10 @@ pub(super) fn identify(start: &[u8]) -> Option<FileFormat> {
         // A header's length can begin like any signature, so this comes first.
         [_, _, _, _, 0, 0, 0, 0, b'{', ..] => FileFormat::Safetensors,
         [0x89, b'H', b'D', b'F', ..] => FileFormat::Hdf5,
-        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => FileFormat::NumPy,
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => FileFormat::NumPyArray,
         [b'P', b'K', 3, 4, ..] => identify_archive(start).unwrap_or(FileFormat::Zip),
         // Before version 1.6, `torch.save` began by pickling a number of its own.
-        [0x80, 2, 0x8a, 0x0a, 0x6c, 0xfc, ..] => FileFormat::PyTorch,
+        [0x80, 2, 0x8a, 0x0a, 0x6c, 0xfc, ..] => FileFormat::OldPyTorch,
         [0x80, 2..=5, ..] => FileFormat::Pickle,
         [_, _, _, _, b'T', b'F', b'L', b'3', ..] => FileFormat::TensorFlowLite,
         // The field `ir_version`, and the key of a field that can follow it. TensorFlow's graphs

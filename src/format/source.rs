@@ -4,7 +4,7 @@ use alloc::{borrow::Cow, vec::Vec};
 use core::ops::Range;
 
 use crate::error::Result;
-#[cfg(feature = "onnx")]
+#[cfg(any(feature = "archives", feature = "onnx"))]
 use {super::signature, crate::error::FileFormat};
 
 /// A model's bytes.
@@ -37,7 +37,7 @@ impl Source<'_> {
         }
     }
 
-    #[cfg(feature = "onnx")]
+    #[cfg(any(feature = "archives", feature = "onnx"))]
     pub(crate) fn format(&self) -> Result<Option<FileFormat>> {
         let start = 0..self.len().min(signature::SIGNATURE_BYTES);
         Ok(signature::identify(self.read(start, &mut Vec::new())?))

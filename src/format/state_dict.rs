@@ -1,4 +1,4 @@
-//! PyTorch's `state_dict`, saved as safetensors.
+//! PyTorch's `state_dict`, saved as safetensors, by `torch.save` or by NumPy.
 
 use alloc::{format, string::String, vec::Vec};
 
@@ -12,6 +12,10 @@ use crate::float::{Float, compiled};
 use crate::network::Network;
 
 /// Loads the `Linear` layers of a PyTorch `state_dict` in `f64`, `f32`, `f16` or `bf16`.
+///
+/// The file is safetensors or, with the feature `archives`, from `torch.save` (`.pt`, `.pth`) or
+/// NumPy's `savez` (`.npz`). Its bytes tell which, and nothing in it is ever run. A checkpoint may
+/// hold the `state_dict` under any key.
 ///
 /// The file holds no activations, so you give one for each layer. Unless you list the
 /// [`layers`](Self::layers), their names must differ in one number alone, as `0`, `2`, `10` and
@@ -79,7 +83,8 @@ impl StateDict {
     /// # Errors
     /// The file is damaged or has another format, the order of its layers is unclear, a tensor is
     /// missing, one that may change the outputs is left unused, the layers do not make a network,
-    /// or it holds `f64` values where `f32` is asked for.
+    /// or it holds `f64` values where `f32` is asked for. An archive holds Python objects other than
+    /// tensors and plain data, or would unpack to far more than its size.
     pub fn from_bytes<T: Float>(&self, bytes: &[u8]) -> Result<Network<T>> {
         self.read(&Source::Memory(bytes.into()))
     }
@@ -91,7 +96,15 @@ impl StateDict {
     }
 
     fn import<T: Float>(&self, source: &Source<'_>) -> Result<Network<T>> {
-        let mut tensors = Tensors::parse(source)?;
+        #[cfg(feature = "archives")]
+        if let Some(unpacked) = super::archive::unpack(source)? {
+            let data = Source::Memory(unpacked.data.into());
+            return self.assemble(Tensors::unpacked(unpacked.entries, &data));
+        }
+        self.assemble(Tensors::parse(source)?)
+    }
+
+    fn assemble<T: Float>(&self, mut tensors: Tensors<'_>) -> Result<Network<T>> {
         let names = match &self.layers {
             Some(names) => names.clone(),
             None if is_own(&tensors) => {

@@ -1,6 +1,8 @@
 //! The crate's own files, checkpoints and `state_dict` import.
 #![cfg(all(feature = "files", feature = "std"))]
 
+#[cfg(feature = "archives")]
+mod archives;
 mod checkpoints;
 #[path = "../support/counting.rs"]
 mod counting;

@@ -15,13 +15,18 @@ fn zip(name: &str) -> Vec<u8> {
 fn refusals(bytes: &[u8]) -> Vec<Error> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, bytes).unwrap();
-    vec![
+    let mut errors = vec![
         Network::<f32>::load(&file).unwrap_err(),
         Network::<f32>::from_bytes(bytes).unwrap_err(),
         Network::<f32>::read_from(bytes).unwrap_err(),
         Checkpoint::<f32>::load(&file).unwrap_err(),
-        StateDict::new([]).load::<f32>(&file).unwrap_err(),
-    ]
+    ];
+    match StateDict::new([]).load::<f32>(&file).unwrap_err() {
+        // With the feature, this loader goes on to find that the archive is cut off.
+        Error::File(FileError::Archive { .. }) if cfg!(feature = "archives") => {}
+        error => errors.push(error),
+    }
+    errors
 }
 
 #[track_caller]
@@ -35,12 +40,12 @@ fn every_loader_names_the_format() {
     for (bytes, format, advice) in [
         (&b"\x89HDF\r\n\x1a\n\0\0"[..], FileFormat::Hdf5, "model.export"),
         (&zip("metadata.json"), FileFormat::Keras, "model.export"),
-        (&zip("policy/data.pkl"), FileFormat::PyTorch, "save_file"),
+        (&zip("policy/data.pkl"), FileFormat::PyTorch, "feature `archives`"),
         (&zip("scripted/data/0"), FileFormat::PyTorch, "torch.onnx.export"),
-        (b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20", FileFormat::PyTorch, "save_file"),
+        (b"\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20", FileFormat::OldPyTorch, "save it again"),
         (b"\x80\x04\x95\x10\x01\0\0\0\0\0\0", FileFormat::Pickle, "skl2onnx"),
-        (&zip("0.weight.npy"), FileFormat::NumPy, "safetensors.numpy"),
-        (b"\x93NUMPY\x01\0v\0{'descr'", FileFormat::NumPy, "safetensors.numpy"),
+        (&zip("0.weight.npy"), FileFormat::NumPy, "feature `archives`"),
+        (b"\x93NUMPY\x01\0v\0{'descr'", FileFormat::NumPyArray, "numpy.savez"),
         (&zip("data"), FileFormat::Zip, "unpack"),
         (&zip("cut off")[..20], FileFormat::Zip, "unpack"),
         (b"\x1c\0\0\0TFL3\x14\0", FileFormat::TensorFlowLite, "tf2onnx"),
