@@ -22,6 +22,8 @@ mod kernel;
 mod name;
 
 pub use activation::Activation;
+#[cfg(feature = "nalgebra-sparse")]
+pub use nalgebra_sparse;
 #[cfg(feature = "ndarray")]
 pub use ndarray;
 pub use {approx, nalgebra, rand};
@@ -64,7 +66,7 @@ mod tests;
 mod train;
 
 with_alloc! {
-    pub use data::{Dataset, Label, Moments, Rows, Samples, Targets, WithMissing};
+    pub use data::{Dataset, Label, Moments, Rows, Samples, SparseSamples, Targets, WithMissing};
     pub use derivative::{Differentiator, TrainingData, WithJacobians};
     pub use solver::{Lbfgs, LevenbergMarquardt};
     pub use error::{Conflict, Error, Result, Setting};
@@ -95,6 +97,7 @@ pub mod prelude {
     pub use crate::optim::{Adam, AdamW, Optimizer, RmsProp, Schedule, Sgd};
     pub use crate::{
         Checkpoint, Dataset, Error, Gradients, Init, Layer, Lbfgs, LevenbergMarquardt, Moments,
-        Network, Pass, Predictor, Scaling, Selection, Stop, Trainer, WithMissing, check_gradients,
+        Network, Pass, Predictor, Scaling, Selection, SparseSamples, Stop, Trainer, WithMissing,
+        check_gradients,
     };
 }

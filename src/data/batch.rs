@@ -2,41 +2,11 @@
 
 use core::ops::Range;
 
-use super::{Dataset, TargetView};
+use super::{Dataset, Inputs, Picked, TargetView};
 use crate::float::Float;
 use crate::kernel::dispatch::Kernel;
 use crate::kernel::matrix::Matrix;
 use crate::kernel::transfer::Pick;
-use crate::kernel::view::View;
-
-/// Some columns of the caller's matrix, in order.
-#[derive(Clone, Copy)]
-pub(crate) struct Picked<'a, T> {
-    pub view: View<'a, T>,
-    pub pick: Pick<'a>,
-    pub len: usize,
-}
-
-impl<'a, T: Float> Picked<'a, T> {
-    #[inline(always)]
-    pub fn all(view: View<'a, T>) -> Self {
-        Self { view, pick: Pick::From(0), len: view.columns() }
-    }
-
-    #[inline(always)]
-    pub fn range(self, range: Range<usize>) -> Self {
-        Self { pick: self.pick.skip(range.start), len: range.len(), ..self }
-    }
-
-    #[inline(always)]
-    pub fn load(&self, kernel: Kernel<T>, to: &mut Matrix<T>) {
-        kernel.gather(
-            &self.view,
-            &self.pick,
-            &mut to.resize(self.view.rows(), self.len).panel_mut(),
-        );
-    }
-}
 
 /// Some samples of a dataset, in order.
 #[derive(Clone, Copy)]
@@ -75,7 +45,7 @@ impl<'a, T: Float> Batch<'a, T> {
 
     #[inline]
     pub fn inputs(self) -> Picked<'a, T> {
-        Picked { view: self.data.inputs(), pick: self.pick, len: self.len }
+        Picked { from: self.data.inputs(), pick: self.pick, len: self.len }
     }
 
     /// Writes `width` targets for each sample. A label becomes its number if the width is 1, and
@@ -83,7 +53,9 @@ impl<'a, T: Float> Batch<'a, T> {
     #[inline]
     pub fn load_targets(self, kernel: Kernel<T>, width: usize, to: &mut Matrix<T>) {
         match self.data.targets() {
-            TargetView::Values(view) => Picked { view, ..self.inputs() }.load(kernel, to),
+            TargetView::Values(view) => {
+                Picked { from: Inputs::Dense(view), ..self.inputs() }.load(kernel, to)
+            }
             TargetView::Labels(labels) => {
                 to.resize(width, self.len).fill_with_zeros();
                 for (column, label) in self.samples().map(|sample| labels[sample]).enumerate() {

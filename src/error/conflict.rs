@@ -32,6 +32,12 @@ pub enum Conflict {
     #[error("{loss} cannot be used with scaled targets")]
     ScaledTargets { loss: String },
 
+    /// Taking off a mean would leave no zeros.
+    #[error(
+        "`scale_inputs` cannot be used with sparse samples: leave it out, and give values of about 1 in size"
+    )]
+    ScaledSparse,
+
     /// Class labels have no units to scale.
     #[error("class labels cannot be used with scaled targets")]
     ScaledLabels,

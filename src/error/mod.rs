@@ -125,6 +125,10 @@ pub enum Error {
     #[error("the {what} {name:?} is given twice")]
     RepeatedName { what: &'static str, name: String },
 
+    /// A sparse sample names an input that does not exist.
+    #[error("sample {sample} has the index {index}, but indices must be below the width, {width}")]
+    SparseIndex { sample: usize, index: usize, width: usize },
+
     /// An input of an embedding names none of its columns.
     #[error("input {input} of sample {sample} must be a whole number from 0 to {}, but is {value}", count - 1)]
     InvalidIndex { sample: usize, input: usize, value: f64, count: usize },

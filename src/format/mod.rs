@@ -4,6 +4,8 @@
 //! load themselves. This module holds what goes beyond them.
 
 mod activation;
+#[cfg(feature = "archives")]
+mod archive;
 mod checkpoint;
 pub(crate) mod container;
 #[cfg(feature = "std")]

@@ -42,6 +42,12 @@ impl<T: Element> Buffer<T> {
         }
     }
 
+    pub fn zeroed(&mut self, len: usize) -> &mut [T] {
+        self.reserve(len);
+        self[..len].fill(T::ZERO);
+        &mut self[..len]
+    }
+
     #[cold]
     fn grow(&mut self, len: usize) {
         *self = Self::zeros(len);

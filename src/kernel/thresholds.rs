@@ -27,6 +27,9 @@ pub const WORK_PER_THREAD: usize = 2_000_000;
 /// An optimiser takes about as long for one parameter as this many multiply-adds.
 pub const UPDATE_COST: usize = 64;
 
+/// A value that is read by index is seldom in the cache, and costs about this many multiply-adds.
+pub const LOOKUP_COST: usize = 32;
+
 /// The most stored columns whose gradient is made at once, so that it is still in L2 for its update.
 pub const PIECE_COLUMNS: usize = 128;
 

@@ -9,6 +9,7 @@ use super::Network;
 use super::flat::{flatten, unflatten};
 use super::layouts::Layouts;
 use super::parts::tables;
+use super::support::Support;
 use crate::error::{Allowed, Result};
 use crate::float::Float;
 use crate::kernel::tensor::{Role, Tensor};
@@ -32,6 +33,9 @@ pub struct Gradients<T: Float = f32> {
     pub(super) extras: Vec<Tensor<T>>,
     inputs: DMatrix<T>,
     layouts: Layouts,
+    support: Support,
+    /// Whether nothing has been written yet.
+    is_blank: bool,
 }
 
 /// The gradient by one layer's parameters, each part shaped like the layer's own.
@@ -88,6 +92,8 @@ impl<T: Float> Gradients<T> {
             extras: zeros(&network.extras),
             inputs: DMatrix::zeros(network.inputs(), 0),
             layouts: network.layouts().clone(),
+            support: Support::default(),
+            is_blank: true,
         }
     }
 
@@ -127,8 +133,20 @@ impl<T: Float> Gradients<T> {
     pub fn accumulate(&mut self, other: &Self, weight: f64) -> Result<()> {
         Allowed::Finite.check("a gradient's weight", T::of(weight).as_double())?;
         self.layouts.check_same(&other.layouts)?;
-        for (own, other) in self.tensors_mut().zip(other.tensors()) {
-            T::kernel().blend(own.values_mut(), T::ONE, other.values(), T::of(weight));
+        if core::mem::take(&mut self.is_blank) {
+            self.support.clone_from(&other.support);
+        }
+        self.support.unite(&other.support);
+        for (number, own) in stored(&mut self.layers, &mut self.extras).enumerate() {
+            let (layout, own) = own.split_mut();
+            for span in other.support.spans::<T>(number, layout) {
+                T::kernel().blend(
+                    &mut own[span.clone()],
+                    T::ONE,
+                    &other.tensor(number).values()[span],
+                    T::of(weight),
+                );
+            }
         }
         Ok(())
     }
@@ -136,9 +154,7 @@ impl<T: Float> Gradients<T> {
     /// The Euclidean norm of the gradient by all parameters.
     pub fn norm(&self) -> f64 {
         let in_units_of = |unit: f64| {
-            let squares = self
-                .tensors()
-                .map(|tensor| T::kernel().sum_of_squares(tensor.values(), T::of(unit)));
+            let squares = self.runs().map(|values| T::kernel().sum_of_squares(values, T::of(unit)));
             nalgebra::ComplexField::sqrt(squares.sum::<f64>()) * unit
         };
         // Squares that overflow or vanish are summed again in other units.
@@ -146,6 +162,50 @@ impl<T: Float> Gradients<T> {
             norm if !norm.is_finite() => in_units_of(T::pick(1e25, 1e200)),
             norm if norm < T::pick(1e-15, 1e-140) => in_units_of(T::pick(1e-30, 1e-250)),
             norm => norm,
+        }
+    }
+
+    /// The stored values that may be other than zero.
+    pub(crate) fn runs(&self) -> impl Iterator<Item = &[T]> {
+        let tensors = self.tensors().enumerate();
+        tensors.flat_map(|(number, tensor)| {
+            self.support.spans::<T>(number, tensor.layout()).map(|span| &tensor.values()[span])
+        })
+    }
+
+    /// The columns of a tensor that have a gradient, unless all do.
+    #[inline]
+    pub(crate) fn columns(&self, number: usize) -> Option<&[u32]> {
+        self.support.columns(number)
+    }
+
+    /// The tensors, ready to be written. `plan` tells of each whether it will be, and then in which
+    /// columns, unless in all.
+    #[inline]
+    pub(crate) fn overwrite<'a>(
+        &mut self,
+        plan: impl Fn(usize) -> Option<Option<&'a Vec<u32>>>,
+    ) -> impl Iterator<Item = &mut Tensor<T>> {
+        for (number, tensor) in stored(&mut self.layers, &mut self.extras).enumerate() {
+            let Some(columns) = plan(number) else { continue };
+            if columns.is_some() && !self.is_blank {
+                let (layout, values) = tensor.split_mut();
+                self.support.spans::<T>(number, layout).for_each(|span| values[span].fill(T::ZERO));
+            }
+            self.support.set(number, columns);
+        }
+        self.is_blank = false;
+        stored(&mut self.layers, &mut self.extras)
+    }
+
+    /// Takes the gradient by the parameters from `other`, which has the same layouts.
+    pub(crate) fn copy_parameters(&mut self, other: &Self) {
+        let own = self.overwrite(|number| Some(other.support.list(number)));
+        for (number, own) in own.enumerate() {
+            let (layout, own) = own.split_mut();
+            other.support.spans::<T>(number, layout).for_each(|span| {
+                own[span.clone()].copy_from_slice(&other.tensor(number).values()[span])
+            });
         }
     }
 
@@ -170,7 +230,9 @@ impl<T: Float> Gradients<T> {
 
     #[inline]
     pub(crate) fn tensors_mut(&mut self) -> impl Iterator<Item = &mut Tensor<T>> {
-        self.layers.iter_mut().map(|layer| &mut layer.0).chain([&mut self.extras]).flatten()
+        self.support.widen_all();
+        self.is_blank = false;
+        stored(&mut self.layers, &mut self.extras)
     }
 
     /// The gradients in `slot`, made anew unless they fit `network`.
@@ -178,4 +240,12 @@ impl<T: Float> Gradients<T> {
         slot.take_if(|gradients| gradients.layouts.check_same(network.layouts()).is_err());
         slot.get_or_insert_with(|| Self::zeros(network))
     }
+}
+
+#[inline]
+fn stored<'a, T: Float>(
+    layers: &'a mut [LayerGradients<T>],
+    extras: &'a mut Vec<Tensor<T>>,
+) -> impl Iterator<Item = &'a mut Tensor<T>> {
+    layers.iter_mut().map(|layer| &mut layer.0).chain([extras]).flatten()
 }

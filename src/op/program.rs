@@ -5,7 +5,7 @@ use alloc::{vec, vec::Vec};
 
 use super::destination::Slope;
 use super::fused::Fused;
-use super::graph::{Graph, Node};
+use super::graph::{Graph, Node, Owner};
 use super::list::Op;
 
 /// What a program is for.
@@ -30,6 +30,10 @@ pub(crate) struct Program {
     pub places: usize,
     /// For each tensor that training changes, the operations that read it.
     readers: Vec<Vec<usize>>,
+    /// For each of those tensors, whether it is read by index. It is empty if none is.
+    pub is_looked_up: Vec<bool>,
+    /// Whether its input is the entries of sparse samples.
+    pub takes_entries: bool,
     first_dense: Option<usize>,
 }
 
@@ -62,8 +66,16 @@ impl Program {
                 .iter_mut()
                 .for_each(|readers| readers.push(index));
         }
-        let first =
-            nodes.iter().position(|node| !matches!(node.op, Op::Input | Op::Scale(_))).unwrap_or(0);
+        let mut is_looked_up = Vec::new();
+        for node in nodes.iter().filter(|node| matches!(node.op, Op::Embed(_) | Op::Bag(_))) {
+            is_looked_up.resize(readers.len(), false);
+            is_looked_up[node.parameters.numbers.start] = true;
+        }
+        let takes_entries = nodes.iter().any(|node| matches!(node.op, Op::Bag(_) | Op::Unpack(_)));
+        let first = nodes
+            .iter()
+            .position(|node| node.op != Op::Input && node.parameters.owner != Owner::InputScaling)
+            .unwrap_or(0);
         let is_bypassed = nodes[first + 1..]
             .iter()
             .flat_map(Node::inputs)
@@ -79,6 +91,8 @@ impl Program {
             purpose,
             places,
             readers,
+            is_looked_up,
+            takes_entries,
             first_dense: is_dense.then(|| first - 1),
         }
     }

@@ -127,7 +127,7 @@ impl<T: Float> Workspace<T> {
         let program = objective.program(
             network,
             Purpose::Gradients { with_dropout: dropout_key.is_some() },
-            false,
+            batch.data.inputs().is_sparse(),
         );
         let request = Request {
             dropout_key: dropout_key.unwrap_or(0),
@@ -157,7 +157,7 @@ impl<T: Float> Workspace<T> {
         let total_weight = objective.total_weight(batch);
         let (unit, program) = (
             total_weight / batch.len as f64,
-            objective.program(network, Purpose::Prediction, false),
+            objective.program(network, Purpose::Prediction, batch.data.inputs().is_sparse()),
         );
         let total = batch.parts(part_len).fold(0.0, |total, part| {
             self.forward(

@@ -106,7 +106,7 @@ impl<T: Float> Tape<T> {
     #[inline]
     pub fn start_on(&mut self, program: &Program, samples: Picked<'_, T>) {
         self.start(program, Placement { batch_len: samples.len, ..Placement::default() });
-        samples.load(self.kernel, self.value_mut(0));
+        samples.load_as(program.takes_entries, self.kernel, self.value_mut(0));
     }
 
     #[inline(always)]

@@ -45,6 +45,9 @@ impl<T: Float> Settings<'_, T> {
             return Ok(());
         }
         let moments = moments();
+        if lacks_inputs && moments.is_sparse {
+            return Err(Conflict::ScaledSparse.into());
+        }
         let (mean, deviation): (Vec<T>, Vec<T>) =
             moments.inputs.iter().map(Spread::scaling::<T>).unzip();
         let inputs = lacks_inputs.then(|| Scaling::new(&mean, &deviation)).transpose()?;

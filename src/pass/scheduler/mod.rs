@@ -3,6 +3,7 @@
 //! A step has two phases. First, *blocks* of samples go forward and back, each on its own tape.
 //! Then the gradient by each *piece* of the parameters is summed over the blocks.
 
+mod lookups;
 pub(crate) mod pieces;
 pub(crate) mod plan;
 pub(crate) mod thread_trial;

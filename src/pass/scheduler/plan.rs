@@ -8,9 +8,9 @@ use core::ops::Range;
 use super::threads;
 use crate::kernel::element::{Element, padded};
 use crate::kernel::tensor::{Layout, Role};
-use crate::kernel::thresholds::{PIECE_COLUMNS, WORK_PER_THREAD, longest_block};
+use crate::kernel::thresholds::{LOOKUP_COST, PIECE_COLUMNS, WORK_PER_THREAD, longest_block};
 use crate::network::Architecture;
-use crate::op::Program;
+use crate::op::{Op, Program};
 
 /// What crosses between threads in a training step. Writing a line that another core has read can
 /// cost as much as a thousand multiply-adds, so each shape exchanges whatever it has least of.
@@ -77,6 +77,9 @@ pub(crate) struct Sizes {
     pub longest_block: usize,
     /// Whether most weights are those of a wide first layer.
     has_wide_input: bool,
+    /// Whether any tensor is read by index, and the work for each entry of a sparse sample.
+    has_lookups: bool,
+    work_per_entry: usize,
 }
 
 impl Sizes {
@@ -92,15 +95,23 @@ impl Sizes {
         }
     }
 
-    pub(super) fn of_program<T: Element>(architecture: &Architecture, program: &Program) -> Self {
-        let mut sizes = Self { work: 0, ..Self::of::<T>(architecture) };
-        for (number, layout) in architecture
-            .layouts
-            .iter()
-            .enumerate()
-            .filter(|(_, layout)| layout.role == Role::Weights)
+    pub fn of_program<T: Element>(architecture: &Architecture, program: &Program) -> Self {
+        let mut sizes = Self { has_lookups: !program.is_looked_up.is_empty(), ..Self::default() };
+        for node in program.operations() {
+            let work = LOOKUP_COST * node.rows * (size_of::<T>() / 4);
+            match node.op {
+                Op::Bag(_) => sizes.work_per_entry += work,
+                Op::Embed(_) => sizes.work += work,
+                _ => {}
+            }
+        }
+        for (number, layout) in
+            architecture.layouts.iter().enumerate().filter(|(number, layout)| {
+                layout.role == Role::Weights && program.is_looked_up.get(*number) != Some(&true)
+            })
         {
             let readers = program.readers_of(number).count();
+            sizes.weights += layout.len();
             sizes.work += readers * layout.len() * (size_of::<T>() / 4);
             sizes.values += readers * (padded::<T>(layout.rows) + padded::<T>(layout.columns));
         }
@@ -113,7 +124,15 @@ impl Sizes {
                 && first.columns >= 3 * PIECE_COLUMNS
                 && 2 * first.len() > sizes.weights
         };
-        Self { has_wide_input: first.is_some_and(is_wide), ..sizes }
+        let widest = program.nodes().iter().map(|node| node.rows).max().unwrap_or(0);
+        let longest_block = longest_block(sizes.weights * size_of::<T>(), widest);
+        Self { has_wide_input: first.is_some_and(is_wide), longest_block, ..sizes }
+    }
+
+    /// For sparse samples of so many `entries`. It only ever changes the number of threads.
+    #[inline]
+    pub fn with_entries(self, entries: usize) -> Self {
+        Self { work: self.work + entries * self.work_per_entry, ..self }
     }
 
     #[inline]
@@ -131,7 +150,7 @@ impl Sizes {
     ) -> Plan {
         let work = self.work.saturating_mul(samples).saturating_mul(3);
         let plan = self.plan(samples, threads::count_for(work).min(most_threads));
-        if work < 2 * WORK_PER_THREAD {
+        if work < 2 * WORK_PER_THREAD || self.has_lookups {
             return plan;
         }
         let outweighs = |&len: &usize| len * self.values >= 2 * self.weights && samples >= 2 * len;

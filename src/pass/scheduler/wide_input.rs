@@ -7,7 +7,7 @@ use core::ops::Range;
 
 use super::plan::Plan;
 use super::threads;
-use crate::data::Picked;
+use crate::data::{Inputs, Picked};
 use crate::float::Float;
 use crate::kernel::dispatch::Kernel;
 use crate::kernel::gradient::{GradientSum, Term};
@@ -48,7 +48,10 @@ impl<T: Float> WideInput<T> {
         inputs: Picked<'_, T>,
         plan: &Plan,
     ) {
-        let (parameters, width) = (network.tensors_of(&first.parameters), inputs.view.rows());
+        let Inputs::Dense(view) = inputs.from else {
+            unreachable!("sparse samples go to no dense operation")
+        };
+        let (parameters, width) = (network.tensors_of(&first.parameters), view.rows());
         // Each run is more to exchange, so it takes about three whole pieces of the weights.
         let pieces = width / PIECE_COLUMNS;
         let runs = (pieces / 3).next_multiple_of(2).max(2);
@@ -65,7 +68,7 @@ impl<T: Float> WideInput<T> {
             (share.rows, share.samples) =
                 (start(run)..start(run + 1), group * len..inputs.len.min((group + 1) * len));
             let (rows, x) = (&share.rows, &mut share.inputs);
-            Picked { view: inputs.view.row_range(rows.clone()), ..inputs }
+            Picked { from: Inputs::Dense(view.row_range(rows.clone())), ..inputs }
                 .range(share.samples.clone())
                 .load(kernel, x);
             if let Some(scaling) = network.input_scaling() {

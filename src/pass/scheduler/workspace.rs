@@ -5,7 +5,8 @@ use core::{mem, ops::Range};
 
 use nalgebra::DMatrix;
 
-use super::pieces::{Piece, Pieces};
+use super::lookups::Lookups;
+use super::pieces::{ColumnScratch, Piece, Pieces};
 use super::plan::{Exchange, Plan, Sizes};
 use super::threads;
 use super::wide_input::WideInput;
@@ -18,7 +19,7 @@ use crate::kernel::matrix::Matrix;
 use crate::kernel::panel::{Panel, PanelMut};
 use crate::kernel::sweep::map;
 use crate::kernel::tensor::{Layout, Role, Tensor};
-use crate::network::{Gradients, Network};
+use crate::network::{Gradients, Layouts, Network};
 use crate::op::{Program, Purpose, Scratch};
 use crate::pass::scores::Scores;
 use crate::pass::tape::{Placement, Tape, Wanted};
@@ -64,6 +65,8 @@ struct Record<T: Float> {
     blocks: Vec<Block<T>>,
     used: usize,
     wide_input: WideInput<T>,
+    /// For each tensor, if the program reads any by index.
+    lookups: Vec<Lookups<T>>,
 }
 
 #[derive(Clone, Debug)]
@@ -80,6 +83,7 @@ struct Seat<T: Float> {
     backward: Scratch<T>,
     sum: GradientScratch<T>,
     piece: Buffer<T>,
+    column: ColumnScratch<T>,
 }
 
 impl<T: Float> Workspace<T> {
@@ -91,6 +95,7 @@ impl<T: Float> Workspace<T> {
             blocks: Vec::new(),
             used: 0,
             wide_input: WideInput::default(),
+            lookups: Vec::new(),
         };
         Self { most_threads: usize::MAX, record, sizes: Sizes::default(), seats: Vec::new() }
     }
@@ -141,9 +146,10 @@ impl<T: Float> Workspace<T> {
                 (Some(program.clone()), Sizes::of_program::<T>(network.architecture(), program));
         }
         let Record { kernel, plan, blocks, used, .. } = &mut self.record;
+        let sizes = self.sizes.with_entries(inputs.from.mean_entries());
         *plan = match program.purpose {
-            Purpose::Prediction => self.sizes.forward_plan(inputs.len),
-            _ => self.sizes.backward_plan(inputs.len, trains_first, self.most_threads),
+            Purpose::Prediction => sizes.forward_plan(inputs.len),
+            _ => sizes.backward_plan(inputs.len, trains_first, self.most_threads),
         };
         *used = plan.blocks();
         while blocks.len() < *used {
@@ -166,7 +172,7 @@ impl<T: Float> Workspace<T> {
         turn: Turn<'_, T>,
         wanted: Option<Wanted<'_>>,
     ) {
-        let Record { kernel, program: Some(program), plan, blocks, used, wide_input } =
+        let Record { kernel, program: Some(program), plan, blocks, used, wide_input, .. } =
             &mut self.record
         else {
             return;
@@ -219,6 +225,7 @@ impl<T: Float> Workspace<T> {
                     Pieces::new(Gradients::in_slot(gradients, network).tensors_mut(), wanted);
                 pieces.for_each(
                     &Plan::on(1),
+                    |_| false,
                     core::slice::from_mut(seat),
                     |Piece { number, layout, columns, values, .. }, seat| {
                         let mut sum = GradientSum::new(
@@ -296,18 +303,32 @@ impl<T: Float> Workspace<T> {
         parts.zip(targets).for_each(|(part, to)| self.kernel().scatter(part.panel(), to));
     }
 
-    /// The second phase: gives `work` each of the `pieces` with its gradient, while that is in the cache.
+    /// The second phase: gives `work` each of the `pieces` with its gradient, while that is in the
+    /// cache. Of a tensor that is read by index, it is given just the columns that were read.
     #[inline]
     pub fn for_each_gradient<'a>(
         &mut self,
+        layouts: &Layouts,
         pieces: Pieces<'a, T, impl Iterator<Item = &'a mut Tensor<T>>>,
-        work: impl Fn(Piece<'a, T>, &[T]) + Sync,
+        work: impl Fn(Piece<'_, T>, &[T]) + Sync,
     ) {
+        self.record.collect_lookups(layouts, pieces.wanted);
         let Self { record, seats, .. } = self;
+        let is_sparse = |number| record.lookups_of(number).is_some();
         pieces.for_each(
             &record.plan,
+            is_sparse,
             &mut seats[..record.plan.threads],
-            |piece, Seat { sum, piece: gradient, .. }| {
+            |piece, Seat { sum, piece: gradient, column, .. }| {
+                if let Some(lookups) = record.lookups_of(piece.number) {
+                    return lookups.for_each_column(
+                        record.kernel,
+                        |block| &record.blocks[block].tape,
+                        piece,
+                        column,
+                        &work,
+                    );
+                }
                 gradient.reserve(piece.values.len());
                 let gradient = &mut gradient[..piece.values.len()];
                 record.gradient((piece.number, piece.layout), piece.columns.clone(), gradient, sum);
@@ -318,25 +339,38 @@ impl<T: Float> Workspace<T> {
 
     /// The second phase, for the tensors of `gradients` that are `wanted`.
     pub fn write_gradients(&mut self, gradients: &mut Gradients<T>, wanted: Wanted<'_>) {
+        self.record.collect_lookups(gradients.layouts(), wanted);
         let Self { record, seats, .. } = self;
-        Pieces::new(gradients.tensors_mut(), wanted).for_each(
+        let tensors = gradients.overwrite(|number| {
+            wanted.tensor(number).then(|| record.lookups_of(number).map(|lookups| &lookups.columns))
+        });
+        let is_sparse = |number| record.lookups_of(number).is_some();
+        Pieces::new(tensors, wanted).for_each(
             &record.plan,
+            is_sparse,
             &mut seats[..record.plan.threads],
-            |piece, seat| {
-                record.gradient(
+            |piece, seat| match record.lookups_of(piece.number) {
+                Some(lookups) => lookups.for_each_column(
+                    record.kernel,
+                    |block| &record.blocks[block].tape,
+                    piece,
+                    &mut seat.column,
+                    |column, gradient| column.values.copy_from_slice(gradient),
+                ),
+                None => record.gradient(
                     (piece.number, piece.layout),
                     piece.columns,
                     piece.values,
                     &mut seat.sum,
-                );
+                ),
             },
         );
     }
 
     /// Like [`write_gradients`](Self::write_gradients), but adds to what they hold.
     pub fn add_gradients(&mut self, gradients: &mut Gradients<T>, wanted: Wanted<'_>) {
-        let kernel = self.kernel();
-        self.for_each_gradient(Pieces::new(gradients.tensors_mut(), wanted), |piece, gradient| {
+        let (kernel, layouts) = (self.kernel(), gradients.layouts().clone());
+        self.for_each_gradient(&layouts, Pieces::new(gradients.tensors_mut(), wanted), |piece, gradient| {
             let ((rows, _), columns, stride) = (piece.layout.stored(), piece.columns.len(), piece.layout.stride());
             let mut totals = PanelMut::new(piece.values, rows, columns, stride);
             map!(kernel, [Panel::new(gradient, rows, columns, stride)] => totals, |[term], total| total + term);
@@ -353,6 +387,28 @@ impl<T: Float> Record<T> {
     #[inline]
     fn tapes(&self) -> impl Iterator<Item = &Tape<T>> + Clone {
         self.blocks().iter().map(|block| &block.tape)
+    }
+
+    #[inline]
+    fn lookups_of(&self, number: usize) -> Option<&Lookups<T>> {
+        self.lookups
+            .get(number)
+            .filter(|_| self.program.as_ref().is_some_and(|program| program.is_looked_up[number]))
+    }
+
+    #[inline]
+    fn collect_lookups(&mut self, layouts: &Layouts, wanted: Wanted<'_>) {
+        let Self { program: Some(program), blocks, used, lookups, .. } = self else { return };
+        lookups.resize_with(program.is_looked_up.len(), Lookups::default);
+        for (number, (lookups, layout)) in lookups.iter_mut().zip(layouts.iter()).enumerate() {
+            if program.is_looked_up[number] && wanted.tensor(number) {
+                lookups.collect(
+                    program,
+                    (number, layout),
+                    blocks[..*used].iter().map(|block| &block.tape),
+                );
+            }
+        }
     }
 
     /// Writes the gradient by some stored `columns` of a tensor, summed in the order of the samples.
@@ -398,7 +454,11 @@ impl<T: Float> Record<T> {
 /// Writes a block's inputs on its tape.
 #[inline(always)]
 fn load<T: Float>(request: &Request<'_, T>, samples: Range<usize>, tape: &mut Tape<T>) {
-    request.inputs.range(samples.clone()).load(tape.kernel, tape.value_mut(0));
+    request.inputs.range(samples.clone()).load_as(
+        request.program.takes_entries,
+        tape.kernel,
+        tape.value_mut(0),
+    );
     for (input, direction) in (1..).zip(request.directions) {
         tape.value_mut(input).copy_columns(direction, samples.clone());
     }
