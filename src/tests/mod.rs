@@ -1,6 +1,7 @@
 //! Property tests through the public API, at every SIMD level of this machine.
 
 mod gradients;
+mod lookups;
 mod optimizers;
 mod twin;
 
