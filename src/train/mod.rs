@@ -31,10 +31,9 @@ pub use cross_validation::Fold;
 pub use frozen::Selection;
 pub use method::Method;
 pub use report::{Epoch, Report, Stop};
-pub(crate) use run_state::Run;
 pub use trainer::Trainer;
 #[cfg(feature = "files")]
 pub(crate) use {
     checkpoint::TrainerSetup,
-    run_state::{Batching, Best, MeanWeight, OpenEpoch},
+    run_state::{Batching, Best, MeanWeight, OpenEpoch, Run},
 };
