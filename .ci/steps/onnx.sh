@@ -3,6 +3,7 @@
 use_python onnx onnxruntime
 
 ../shared/models/check.py target/release/examples/run_model
+../shared/models/check.py target/release/examples/run_model ../shared/graphs
 rm -rf target/tmp/onnx
 cargo test --quiet --all-features --test onnx export::
 python tests/onnx/runtime.py target/tmp/onnx

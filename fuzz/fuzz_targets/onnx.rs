@@ -1,4 +1,4 @@
-//! ONNX import, of the default output and of a named one.
+//! ONNX import, of the default output, of a named one, and with a fixed input.
 #![no_main]
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target};
@@ -14,6 +14,7 @@ fuzz_target!(|bytes: &[u8]| {
     import::<f32>(&OnnxOptions::new(), bytes);
     // Most graphs of the tests have a tensor of this name.
     import::<f64>(&OnnxOptions::new().output("y"), bytes);
+    import::<f32>(&OnnxOptions::new().fix_input("mask", [1.0]), bytes);
 });
 
 fn import<T: Float>(options: &OnnxOptions, bytes: &[u8]) {

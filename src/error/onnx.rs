@@ -27,9 +27,9 @@ pub enum OnnxError {
     #[error("the graph has no tensor called {name:?}; its outputs are {outputs:?}")]
     NoSuchTensor { name: String, outputs: Vec<String> },
 
-    /// The wanted tensor is not a function of exactly one input.
+    /// The wanted tensor is a constant. `inputs` are fixed, or give it only their shapes.
     #[error(
-        "a network has one input, but {output:?} depends on {inputs:?}; the graph's outputs are {outputs:?}"
+        "{output:?} is a constant: it reads no values of the inputs {inputs:?}; the graph's outputs are {outputs:?}"
     )]
     InputCount { output: String, inputs: Vec<String>, outputs: Vec<String> },
 
@@ -41,7 +41,7 @@ pub enum OnnxError {
     #[error("the data of tensor {tensor:?} is in {location:?}, which {problem}")]
     ExternalData { tensor: String, location: String, problem: &'static str },
 
-    /// An operator has no place in a chain of dense layers.
+    /// An operator has no place in a dense network.
     #[error("node {node:?} ({operator}) has an operator that is not supported")]
     UnsupportedOperator { node: String, operator: String },
 
@@ -49,9 +49,9 @@ pub enum OnnxError {
     #[error("node {node:?} ({operator}) has an attribute {attribute:?} that cannot be honoured")]
     UnsupportedAttribute { node: String, operator: String, attribute: String },
 
-    /// Two paths meet, and are not just one activation or normalisation spelled out.
+    /// Two paths meet in a way that no part of a network does, such as their maximum.
     #[error(
-        "node {node:?} ({operator}) joins branches, as a skip connection or an unknown activation does"
+        "node {node:?} ({operator}) joins branches other than by adding, multiplying or concatenating them"
     )]
     Branch { node: String, operator: String },
 

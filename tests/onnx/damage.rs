@@ -4,7 +4,7 @@ use perceptra::{prelude::*, rand::RngExt};
 
 use crate::counting::usage_of;
 use crate::graph::*;
-use crate::{export, formulas, operators};
+use crate::{branches, export, formulas, inputs, linear, operators};
 
 /// What the million values that any file may ask for can take up, with their copies.
 const MOST_BYTES: isize = 80 << 20;
@@ -15,7 +15,8 @@ fn import(model: &[u8]) -> Result<Network<f32>, Error> {
     assert!(peak < MOST_BYTES, "{peak} bytes were held for a file of {}", model.len());
     if let Ok(network) = &outcome {
         assert!(network.parameters().iter().all(|value| value.is_finite()));
-        network.forward(&vec![0.5; network.inputs()][..]).unwrap();
+        // Zero is a valid index too.
+        network.forward(&vec![0.0; network.inputs()][..]).unwrap();
     }
     outcome
 }
@@ -28,7 +29,9 @@ fn models() -> Vec<Vec<u8>> {
     let spelled = formulas::CASES.iter().map(|case| case.0).chain(formulas::NORMS);
     let graphs = spelled
         .map(|nodes| graph(&[N, 3], nodes))
-        .chain([operators::classifier(), graph(&[N, 4], shapes)]);
+        .chain([operators::classifier(), graph(&[N, 4], shapes)])
+        .chain([inputs::recommender(N), linear::logistic()])
+        .chain(branches::BRANCHED.iter().step_by(3).map(|case| branches::branched(case.0)));
     let exported = export::network::<f32>(Gelu.into(), true).to_onnx().unwrap();
     graphs.map(|graph| graph.bytes()).chain([exported]).collect()
 }
@@ -69,9 +72,9 @@ fn mutated_bytes_give_an_error_or_a_network() {
 fn arbitrary_nodes_give_an_error_or_a_network() {
     let operators = "Gemm:2 Gemm:3 MatMul:2 Conv:2 Add:2 Sub:2 Mul:2 Div:2 Pow:2 Mod:2 Max:2 Min:2 Clip:3
         Where:3 Greater:2 Not:1 Relu:1 Sigmoid:1 Exp:1 Log:1 Sqrt:1 Sin:1 PRelu:2 Softmax:1 Reshape:2
-        LayerNormalization:2 BatchNormalization:5 ReduceMean:2 ReduceMax:2 ReduceProd:1 ReduceL2:2 Flatten:1
+        LayerNormalization:2 BatchNormalization:5 ReduceMean:2 ReduceSum:2 ReduceMax:2 ReduceProd:1 ReduceL2:2 Flatten:1
         Squeeze:1 Squeeze:2 Unsqueeze:2 Transpose:1 Slice:4 Slice:5 Split:2 Gather:2 Concat:2 Expand:2 Tile:2
-        Shape:1 ConstantOfShape:1 CastLike:2 ai.onnx.ml.Scaler:1 ai.onnx.ml.ArrayFeatureExtractor:2";
+        RMSNormalization:2 Shape:1 ConstantOfShape:1 CastLike:2 ai.onnx.ml.Scaler:1 ai.onnx.ml.ArrayFeatureExtractor:2";
     let operands =
         "0. 2. inf NaN [1.,2] [1.,2]@2x1 [1.,2,3,4]@2x2 [1.,2,3,4]@2x2x1 0 1 [] [0] [1] [-1] [2]
         [1,0] [-1,2] [0,0,1] [4000,9] [9223372036854775807] [-9223372036854775808] empty";
@@ -119,7 +122,6 @@ fn declared_sizes_are_not_trusted() {
         (declared(&[2, -2]), "negative dimension"),
         (declared(&[1; 9]), "too many dimensions"),
         (graph(&[N, 1 << 31], "y = Add x 1."), "model file of this size"),
-        (graph(&[N, 20_000], "y = Relu x"), "model file of this size"),
         (graph(&[N, 1], "y = Expand x [1,2000000000]"), "model file of this size"),
         (
             graph(&[N, 1], "c = ConstantOfShape [1,2000000000]; y = MatMul x c"),
@@ -147,9 +149,10 @@ fn repetition_is_bounded() {
     let shared =
         repeated(100, "MatMul $ w", 5000).tensor("w", FLOAT, &[100, 100], bytes(9, [0; 40_000]));
     let empty_nodes = graph(&[N, 1], "y = Relu x").with(bytes(1, "").repeat(300_000));
-    for model in
-        [shared, empty_nodes, repeated(500, "Tanh $", 100), repeated(2, "Concat $ $ axis=1", 40)]
-    {
+    let slices = graph(&[N, 100_000], "s = Softmax x; y = Slice s [-1] [0] [1] [-1]");
+    let sums = graph(&[N, 100_000, 2], "y = ReduceSum x [1]");
+    let (wide, doubled) = (repeated(50_000, "Tanh $", 100), repeated(2, "Concat $ $ axis=1", 40));
+    for model in [shared, empty_nodes, slices, sums, wide, doubled] {
         assert!(matches!(import(&model.bytes()), Err(Error::TooLarge { .. })));
     }
 }

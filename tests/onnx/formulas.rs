@@ -40,6 +40,7 @@ pub const CASES: &[Case] = &[
     ("y = Gelu x approximate=tanh", "gelu_tanh", gelu_tanh),
     ("y = Swish x alpha=2.", "silu", |z| z * sigmoid(2.0 * z)),
     ("y = HardSigmoid x", "identity", |z| (0.2 * z + 0.5).clamp(0.0, 1.0)),
+    ("a = Abs x; d = Add a 1.; y = Div x d", "softsign", |z| z / (1.0 + z.abs())),
     ("y = Cos x", "sine", f64::cos),
     ("s = Sigmoid x; y = Mul s x", "silu", |z| z * sigmoid(z)),
     ("k = Mul x 1.702; s = Sigmoid k; y = Mul x s", "silu", |z| z * sigmoid(1.702 * z)),
@@ -92,20 +93,24 @@ fn activations_are_recognised_however_they_are_written() {
 #[test]
 fn near_misses_are_refused() {
     for nodes in [
-        "d = Div x 1.4141; e = Erf d; a = Add e 1.; y = Mul x a",
-        "d = Div x 1.4142135; e = Erf d; a = Add e 1.001; y = Mul x a",
+        "d = Div x 1.4141; y = Erf d; a = Add y 1.; z = Mul x a",
+        "d = Div x 1.4142135; y = Erf d; a = Add y 1.001; z = Mul x a",
         "s = Softplus x; g = Greater x 5.; y = Where g x s",
         "s = Softplus x; g = Less x 20.; y = Where g x s",
-        "a = Add x .01; s = Sigmoid a; y = Mul x s",
         "g = Greater x .5; y = Where g x 0.",
         "g = Greater x 0.; l = Less x 0.; w = Where l x 5.; y = Where g x w",
         "m = Mul x [.1,.2]; y = Max x m",
-        "r = Relu x; t = Tanh x; y = Add r t",
-        "s = Mul x x; m = ReduceMean s [1]; a = Add m 1.; r = Sqrt a; y = Div x r",
+        "s = Abs x; m = ReduceMean s [1]; a = Add m 1.; y = Sqrt a; z = Div x y",
     ] {
         let message = graph(&[N, 2], nodes).error().to_string();
         assert!(message.starts_with(r#"node "y""#), "{nodes}: {message}");
     }
+}
+
+#[test]
+fn near_misses_that_a_network_can_compute_are_taken_literally() {
+    graph(&[N, 7], "a = Add x .01; s = Sigmoid a; y = Mul x s")
+        .gives(&SAMPLE, &SAMPLE.map(|z| z * sigmoid(z + 0.01)));
 }
 
 /// Layer normalisation with epsilon 0.5 and gain `[2, 3, 4]`: as PyTorch, Keras, Flax and tf2onnx write it.

@@ -10,6 +10,7 @@ use crate::support::values;
 
 pub const FLOAT: i64 = 1;
 pub const INT64: i64 = 7;
+pub const BOOL: i64 = 9;
 pub const DOUBLE: i64 = 11;
 /// A dimension of any size.
 pub const N: i64 = -1;

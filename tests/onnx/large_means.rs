@@ -46,6 +46,19 @@ fn a_mean_may_be_subtracted_after_a_layer() {
 }
 
 #[test]
+fn a_mean_may_be_subtracted_on_a_branch() {
+    for (branch, expected) in [
+        ("s = Sub x 1.7e9; d = Div s 300.; b = Tanh d", Z.tanh()),
+        ("s = Sub x 1.7e9; b = MatMul s [.0033333333]@1x1", Z),
+        ("s = Sub x 1.7e9; d = Div s 300.; b = Clip d -.7 .7", 0.7),
+        ("b = BatchNormalization x [1.] [.1] [1.7e9] [9e4]", Z + 0.1),
+    ] {
+        graph(&[N, 1], &format!("{branch}; g = MatMul x [1e-9]@1x1; y = Add b g"))
+            .gives(&[X], &[expected + X / 1e9]);
+    }
+}
+
+#[test]
 fn a_mean_between_two_floats_is_not_rounded() {
     for (scaler, expected) in [
         ("s = Sub x 1.7e9; d = Div s 300.; n = Sub d .1", Z - 0.1),

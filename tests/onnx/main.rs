@@ -6,11 +6,14 @@ mod counting;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod branches;
 mod damage;
 mod export;
 mod formulas;
 mod graph;
+mod inputs;
 mod large_means;
+mod linear;
 mod operators;
 mod outputs;
 mod refusals;

@@ -104,7 +104,7 @@ fn attributes_that_became_inputs_are_read_in_both_forms() {
 fn softmax_changed_its_axes_in_opset_13() {
     let softmax = graph(&[N, 2, 1], "y = Softmax x");
     softmax.clone().opset(12).gives(&[1.0, 2.0], &[0.2689414214, 0.7310585786]);
-    assert!(softmax.opset(13).error().to_string().contains("parts of a sample"));
+    softmax.opset(13).gives(&[1.0, 2.0], &[1.0, 1.0]);
 }
 
 #[test]

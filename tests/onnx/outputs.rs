@@ -1,4 +1,6 @@
-//! Which output is imported when the caller names none.
+//! Which tensor is imported for a label, or when the caller names none.
+
+use perceptra::format::onnx::OnnxOptions;
 
 use crate::graph::*;
 
@@ -92,5 +94,18 @@ fn an_output_that_cannot_be_read_is_not_passed_over() {
         (two_heads("flag = Cast 1 to=9", &outputs).with(bytes(1, branch)), "(If)"),
     ] {
         assert!(model.error().to_string().contains(cause), "{cause}");
+    }
+}
+
+#[test]
+fn a_named_label_gives_its_scores() {
+    let nodes = "a = ArgMax h axis=1; b = ArgMax g axis=1; cast = Cast b to=1;
+                 both = Concat a b axis=1; p = Softmax h";
+    let model = two_heads(nodes, &[("p", FLOAT), ("both", INT64)]).bytes();
+    for (name, expected) in
+        [("a", &SCORES[..]), ("cast", &[7.0, 10.0]), ("both", &[2.0, 3.0, 7.0, 10.0])]
+    {
+        let network = OnnxOptions::new().output(name).from_bytes::<f64>(&model).unwrap();
+        assert_eq!(network.forward(&SAMPLE).unwrap(), expected);
     }
 }

@@ -1,4 +1,4 @@
-//! Graphs that are not chains of dense layers, and what is said of them.
+//! Graphs that are not dense networks, and what is said of them.
 
 use perceptra::{format::onnx::OnnxError, prelude::*};
 
@@ -15,9 +15,13 @@ fn a_refusal_names_the_node_its_operator_and_the_cause() {
         (21, "y = Clip x min=0.", r#"attribute "min""#),
         (21, "y = Gelu x approximate=sigmoid", r#"attribute "approximate""#),
         (9, "y = Clip x 0. 1.", "more inputs"),
-        (21, "h = MatMul x [1.,2,3,4]@2x2; r = Relu h; y = Add r x", "joins branches"),
-        (21, "h = MatMul x [1.,2,3,4]@2x2; y = Concat h x axis=1", "joins branches"),
-        (21, "y = Gemm x [1.,2,3,4]@2x2 x", "joins branches"),
+        (21, "h = MatMul x [1.,2,3,4]@2x2; y = Min h x", "joins branches"),
+        (21, "h = MatMul x [1.,2,3,4]@2x2; y = Div h x", "not part of any"),
+        (21, "t = Transpose x; y = MatMul x t", "joins branches"),
+        (21, "u = Unsqueeze x [2]; y = ReduceMax u [2]", "parts of a sample"),
+        (21, "y = ReduceMax x [1]", "not part of any"),
+        (21, "y = ReduceSum x [0]", "across the samples"),
+        (21, "i = Cast x to=7; y = Gather [1,2] i", "rows of floats"),
         (21, "y = Gemm x x transB=1", "joins branches"),
         (21, "y = Softmax x axis=0", "across the samples"),
         (21, "y = LayerNormalization x [1.,1] axis=0", "across the samples"),
@@ -27,10 +31,7 @@ fn a_refusal_names_the_node_its_operator_and_the_cause() {
         (21, "s = Shape x end=1; n = Cast s to=1; y = Div x n", "batch size"),
         (21, "y = MatMul x [1.,2,3]@3x1", "do not fit"),
         (21, "y = Reshape x [0,2] allowzero=1", "do not fit"),
-        (21, "y = Softmax x; z = MatMul y [1.,2]@2x1", "softmax with more"),
         (21, "y = Log x", "not part of any"),
-        (21, "y = PRelu x [.1,.2]", "more than one slope"),
-        (21, "r = Tanh x; y = Min r [.1,.2]; z = Tanh y", "different limits"),
         (21, "y = Div x 0.", "not finite"),
         (21, "y = LayerNormalization x [1.,1] epsilon=0.", "epsilon"),
         (21, "y = Cast x to=6", "rounds"),
@@ -88,11 +89,7 @@ fn weights_that_slide_over_a_sample_are_refused() {
 }
 
 #[test]
-fn a_network_has_one_input_and_a_known_opset() {
-    let two = graph(&[N, 2], "y = Add x mask").input("mask", FLOAT, &[N, 2]).error();
-    assert!(
-        matches!(two, Error::Onnx(OnnxError::InputCount { inputs, .. }) if inputs == ["x", "mask"])
-    );
+fn a_network_has_an_input_and_a_known_opset() {
     let none = graph(&[N, 2], "y = Identity 3.").error();
     assert!(matches!(none, Error::Onnx(OnnxError::InputCount { inputs, .. }) if inputs.is_empty()));
     let future = graph(&[N, 2], "y = Relu x").opset(99).error();

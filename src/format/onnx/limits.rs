@@ -13,6 +13,10 @@ pub const RANK: u64 = 8;
 pub const TENSOR_VALUES: u64 = u32::MAX as u64;
 /// Elementary operations in one spelled-out activation or normalisation.
 pub const FORMULA_TERMS: usize = 64;
+/// Labels that one output joins, for it to stand for their scores.
+pub const DECISIONS: usize = 64;
+/// What a part of a network counts for, besides the values that it makes.
+pub const PART_VALUES: usize = 64;
 /// The newest opset whose specification the operators were written from.
 pub const OPSET: i64 = 29;
 
@@ -22,6 +26,7 @@ const VALUES_PER_BYTE: u64 = 4;
 
 /// Counts the values that an import computes, since broadcasts, identity layers and shared weights
 /// all make many values from few bytes.
+#[derive(Clone)]
 pub struct Budget {
     spent: Cell<u64>,
     limit: u64,

@@ -3,13 +3,14 @@
 //! The [manual](crate::manual::onnx) lists what is understood.
 
 // An import goes down this list. `file` finds the nodes and tensors in the bytes. `output` chooses
-// the default output, and `graph` picks what the wanted one needs. `walk` runs `operators` over
-// that, which folds constants and records what happens to a sample as `term`s. `chain` lines the
-// terms up and makes layers of them.
-mod chain;
+// what is wanted, and `graph` picks what that needs. `walk` runs `operators` over it from the
+// `inputs` on, which folds constants and records what happens to a sample as `term`s. `assembly`
+// makes a network's parts of the terms.
+mod assembly;
 mod export;
 mod file;
 mod graph;
+mod inputs;
 mod limits;
 mod node;
 mod operators;
@@ -27,7 +28,8 @@ use crate::error::Result;
 use crate::float::{Float, compiled};
 use crate::format::disk;
 use crate::network::Network;
-use file::{Model, Source};
+use file::{ModelFile, Source};
+use graph::FixedInputs;
 
 /// Chooses what to import from a graph.
 ///
@@ -46,6 +48,7 @@ use file::{Model, Source};
 #[derive(Clone, Debug, Default)]
 pub struct OnnxOptions {
     output: Option<String>,
+    fixed: FixedInputs,
 }
 
 impl OnnxOptions {
@@ -56,38 +59,54 @@ impl OnnxOptions {
     }
 
     /// Asks for the output or inner tensor called `name`. Nodes that it does not need are not read.
+    /// The label that an `ArgMax` picks stands for the scores that it picks from.
     #[must_use]
     pub fn output(mut self, name: impl Into<String>) -> Self {
         self.output = Some(name.into());
         self
     }
 
+    /// Makes the input called `name` a constant, so that the network does not take it. `values` are
+    /// those of one sample, or a single one for all.
+    ///
+    /// ```no_run
+    /// use perceptra::format::onnx::OnnxOptions;
+    ///
+    /// let policy = OnnxOptions::new().fix_input("action_masks", [1.0]).load::<f32>("agent.onnx")?;
+    /// # Ok::<(), perceptra::Error>(())
+    /// ```
+    #[must_use]
+    pub fn fix_input(mut self, name: impl Into<String>, values: impl Into<Vec<f64>>) -> Self {
+        self.fixed.insert(name.into(), values.into());
+        self
+    }
+
     /// Imports the model at `path`, with any external data from its folder.
     ///
     /// # Errors
-    /// As for [`Network::load_onnx`], or the graph has no tensor of the chosen name.
+    /// As for [`Network::load_onnx`], or a chosen name or fixed value does not suit the graph.
     pub fn load<T: Float>(&self, path: impl AsRef<Path>) -> Result<Network<T>> {
         let path = path.as_ref();
-        self.import(&Model::read(Source::open(path)?, Some(path))?)
+        self.import(&ModelFile::read(Source::open(path)?, Some(path))?)
     }
 
     /// Imports a model from memory.
     ///
     /// # Errors
-    /// As for [`Network::from_onnx`], or the graph has no tensor of the chosen name.
+    /// As for [`Network::from_onnx`], or a chosen name or fixed value does not suit the graph.
     pub fn from_bytes<T: Float>(&self, bytes: &[u8]) -> Result<Network<T>> {
-        self.import(&Model::read(Source::Memory(bytes.into()), None)?)
+        self.import(&ModelFile::read(Source::Memory(bytes.into()), None)?)
     }
 
-    fn import<T: Float>(&self, model: &Model<'_>) -> Result<Network<T>> {
-        compiled!(|options: &OnnxOptions, model: &Model<'_>| -> Result<Network<T>> {
-            walk::import(model, options.output.as_deref())
+    fn import<T: Float>(&self, model: &ModelFile<'_>) -> Result<Network<T>> {
+        compiled!(|options: &OnnxOptions, model: &ModelFile<'_>| -> Result<Network<T>> {
+            walk::import(model, options.output.as_deref(), &options.fixed)
         })(self, model)
     }
 }
 
 impl<T: Float> Network<T> {
-    /// Imports an ONNX graph that is a chain of dense layers. [`format::onnx`](self) says which are.
+    /// Imports the ONNX graph of a dense network. [`format::onnx`](self) says what it may hold.
     ///
     /// ```no_run
     /// let network = perceptra::Network::<f32>::load_onnx("policy.onnx")?;
@@ -97,7 +116,7 @@ impl<T: Float> Network<T> {
     ///
     /// # Errors
     /// A file cannot be read, a limit is passed, a parameter is not finite in `T`, or the model is
-    /// damaged or is no such chain (an [`OnnxError`]).
+    /// damaged or is no such network (an [`OnnxError`]).
     pub fn load_onnx(path: impl AsRef<Path>) -> Result<Self> {
         OnnxOptions::new().load(path)
     }

@@ -2,37 +2,37 @@
 
 use core::cell::{Cell, RefCell};
 use core::ops::Deref;
-use std::{rc::Rc, vec, vec::Vec};
+use std::{rc::Rc, vec::Vec};
 
-use super::file::Model;
+use super::file::ModelFile;
 use super::file::proto::{AttributeProto, NodeProto, attribute_type};
 use super::limits::Budget;
 use super::origin::Origin;
-use super::term::{Op, Term};
-use super::value::{Content, Data, Kind, Shape, Value, is_open_batch};
+use super::term::{Op, Primitive, SampleTerm};
+use super::value::{Content, Data, ElementType, GraphValue, TensorShape, is_open_batch};
 use crate::error::Result;
 
 /// What the nodes of one walk share.
-pub struct Context<'a> {
-    pub model: &'a Model<'a>,
+pub struct WalkContext<'a> {
+    pub model: &'a ModelFile<'a>,
     pub budget: Budget,
     /// The declared number of samples, or [`OPEN_BATCH`](super::value::OPEN_BATCH).
     pub batch_size: f64,
-    pub terms: RefCell<Vec<Term<'a>>>,
+    pub terms: RefCell<Vec<SampleTerm<'a>>>,
 }
 
-pub struct Node<'c, 'a> {
-    pub context: &'c Context<'a>,
+pub struct NodeView<'c, 'a> {
+    pub context: &'c WalkContext<'a>,
     pub proto: &'a NodeProto,
     /// The output that is wanted.
     pub output: usize,
     origin: Origin<'a>,
-    inputs: Vec<Option<&'c Value<'a>>>,
+    inputs: Vec<Option<&'c GraphValue<'a>>>,
     /// A bit for each attribute that has been read, and one for each input.
     read: Cell<[u64; 2]>,
 }
 
-impl<'a> Deref for Node<'_, 'a> {
+impl<'a> Deref for NodeView<'_, 'a> {
     type Target = Origin<'a>;
 
     fn deref(&self) -> &Origin<'a> {
@@ -41,11 +41,11 @@ impl<'a> Deref for Node<'_, 'a> {
 }
 
 /// Attributes.
-impl<'c, 'a> Node<'c, 'a> {
+impl<'c, 'a> NodeView<'c, 'a> {
     pub fn new(
-        context: &'c Context<'a>,
+        context: &'c WalkContext<'a>,
         (index, output): (usize, usize),
-        inputs: Vec<Option<&'c Value<'a>>>,
+        inputs: Vec<Option<&'c GraphValue<'a>>>,
     ) -> Self {
         let proto = &context.model.nodes[index];
         Self {
@@ -158,23 +158,23 @@ impl<'c, 'a> Node<'c, 'a> {
 }
 
 /// Operands and results.
-impl<'c, 'a> Node<'c, 'a> {
-    pub fn optional(&self, index: usize) -> Option<&'c Value<'a>> {
+impl<'c, 'a> NodeView<'c, 'a> {
+    pub fn optional(&self, index: usize) -> Option<&'c GraphValue<'a>> {
         self.mark(1, bit(index));
         self.inputs.get(index).copied().flatten()
     }
 
-    pub fn input(&self, index: usize) -> Result<&'c Value<'a>> {
+    pub fn input(&self, index: usize) -> Result<&'c GraphValue<'a>> {
         self.optional(index).ok_or_else(|| self.invalid("lacks an input"))
     }
 
     /// All inputs, of which there is at least one.
-    pub fn inputs(&self) -> Result<Vec<&'c Value<'a>>> {
+    pub fn inputs(&self) -> Result<Vec<&'c GraphValue<'a>>> {
         self.mark(1, u64::MAX);
         (0..self.inputs.len().max(1)).map(|index| self.input(index)).collect()
     }
 
-    pub fn data<'v>(&self, value: &'v Value<'a>) -> Result<&'v Data<'a>> {
+    pub fn data<'v>(&self, value: &'v GraphValue<'a>) -> Result<&'v Data<'a>> {
         match &value.content {
             Content::Constant(data) => Ok(data),
             Content::Term(_) => {
@@ -183,15 +183,19 @@ impl<'c, 'a> Node<'c, 'a> {
         }
     }
 
-    pub fn values(&self, value: &Value<'a>) -> Result<Rc<[f64]>> {
+    pub fn term(&self, value: &GraphValue<'a>) -> Result<usize> {
+        value.term().ok_or_else(|| self.unsupported("is applied to a constant"))
+    }
+
+    pub fn values(&self, value: &GraphValue<'a>) -> Result<Rc<[f64]>> {
         self.data(value)?.values(&value.shape, self.budget())
     }
 
-    pub fn scalar(&self, value: &Value<'a>) -> Result<f64> {
+    pub fn scalar(&self, value: &GraphValue<'a>) -> Result<f64> {
         if value.shape.len() == 1 { Ok(self.values(value)?[0]) } else { Err(self.misfit()) }
     }
 
-    pub fn integers(&self, value: &Value<'a>) -> Result<Vec<i64>> {
+    pub fn integers(&self, value: &GraphValue<'a>) -> Result<Vec<i64>> {
         let values = self.values(value)?;
         if value.kind.is_float() {
             return Err(self.invalid("has floats where it needs integers"));
@@ -203,7 +207,7 @@ impl<'c, 'a> Node<'c, 'a> {
     }
 
     /// The shape that a constant lists, in which an open batch size marks the batch axis.
-    pub fn shape_in(&self, list: &Value<'a>) -> Result<Shape> {
+    pub fn shape_in(&self, list: &GraphValue<'a>) -> Result<TensorShape> {
         let dims = self.values(list)?;
         let batch = dims.iter().position(|&dim| is_open_batch(dim));
         let extent = |(axis, &dim): (usize, &f64)| match dim {
@@ -211,47 +215,52 @@ impl<'c, 'a> Node<'c, 'a> {
             0.0.. => Ok(dim as usize),
             _ => Err(self.invalid("has a negative dimension, or the batch size twice")),
         };
-        Shape::new(dims.iter().enumerate().map(extent).collect::<Result<_>>()?, batch)
+        TensorShape::new(dims.iter().enumerate().map(extent).collect::<Result<_>>()?, batch)
     }
 
     /// A constant, rounded to `kind`.
     pub fn constant(
         &self,
-        shape: Shape,
-        kind: Kind,
+        shape: TensorShape,
+        kind: ElementType,
         values: impl Iterator<Item = f64>,
-    ) -> Result<Value<'a>> {
+    ) -> Result<GraphValue<'a>> {
         self.budget().spend(shape.len())?;
         let values: Option<_> = values.map(|value| kind.round(value)).collect();
         let values =
             values.ok_or_else(|| self.unsupported("makes a value that its type cannot hold"))?;
-        Ok(Value { shape, kind, content: Content::Constant(Data::Computed(values)) })
+        Ok(GraphValue { shape, kind, content: Content::Constant(Data::Computed(values)) })
     }
 
     /// Records an operation on `operands`, which has the type of the last.
-    pub fn record(&self, op: Op<'a>, operands: &[&Value<'a>], shape: Shape) -> Result<Value<'a>> {
+    pub fn record(
+        &self,
+        op: Op<'a>,
+        operands: &[&GraphValue<'a>],
+        shape: TensorShape,
+    ) -> Result<GraphValue<'a>> {
         let kind = operands[operands.len() - 1].kind;
-        if !kind.is_float() && !matches!(op, Op::Select(_)) {
+        let takes_integers = matches!(op, Op::Piece(Primitive::Concat | Primitive::Whole));
+        let is_allowed =
+            matches!(op, Op::Select(_)) || (takes_integers && kind != ElementType::Boolean);
+        if !kind.is_float() && !is_allowed {
             return Err(self.unsupported("computes with samples that are not floats"));
         }
         if shape.len() == 0 {
             return Err(self.unsupported("leaves no values"));
         }
         let mut terms = self.context.terms.borrow_mut();
-        let mut indices = vec![0; operands.len()];
-        for (index, operand) in indices.iter_mut().zip(operands) {
-            *index = operand.term().ok_or_else(|| self.unsupported("is applied to a constant"))?;
-        }
-        terms.push(Term { op, operands: indices, width: shape.len(), kind, origin: self.origin });
-        Ok(Value { shape, kind, content: Content::Term(terms.len() - 1) })
+        let operands = operands.iter().map(|operand| self.term(operand)).collect::<Result<_>>()?;
+        terms.push(SampleTerm { op, operands, width: shape.len(), kind, origin: self.origin });
+        Ok(GraphValue { shape, kind, content: Content::Term(terms.len() - 1) })
     }
 
     /// Records operations that follow each other and keep the shape.
     pub fn apply(
         &self,
-        value: &Value<'a>,
+        value: &GraphValue<'a>,
         ops: impl IntoIterator<Item = Op<'a>>,
-    ) -> Result<Value<'a>> {
+    ) -> Result<GraphValue<'a>> {
         ops.into_iter().try_fold(value.clone(), |x, op| self.record(op, &[&x], x.shape.clone()))
     }
 }

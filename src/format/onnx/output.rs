@@ -1,19 +1,61 @@
-//! Which of a graph's outputs is meant when the caller names none.
+//! Which of a graph's tensors the caller means.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::{string::String, vec::Vec};
+use std::{string::String, vec, vec::Vec};
 
 use super::file::proto::{NodeProto, ValueInfoProto, attribute_type};
-use super::file::{Model, malformed};
-use super::graph::{Graph, Producer};
-use super::value::Kind;
+use super::file::{ModelFile, malformed};
+use super::graph::{Producer, TensorGraph};
+use super::limits;
+use super::value::ElementType;
 use crate::error::Result;
 
 type Names<'a> = BTreeSet<&'a str>;
 
+/// The tensors to import, side by side. There are several for a policy with several decisions.
+pub fn choose<'a>(
+    model: &'a ModelFile<'a>,
+    graph: &TensorGraph<'a>,
+    name: Option<&'a str>,
+) -> Result<Vec<&'a str>> {
+    let name = name.map_or_else(|| default(model, graph), Ok)?;
+    let scores = |label: &'a str| match before_renaming(model, graph, label)? {
+        (_, node) if node.op_type == "ArgMax" => node.input.first().map(String::as_str),
+        (label, node) if node.op_type == "LinearClassifier" && node.output[0] == label => {
+            Some(Flow::new(model, graph).normalised(node.output.get(1)?))
+        }
+        _ => None,
+    };
+    let decisions = || {
+        let (_, node) = before_renaming(model, graph, name)?;
+        let joins = node.op_type == "Concat" && (1..=limits::DECISIONS).contains(&node.input.len());
+        joins.then(|| node.input.iter().map(|label| scores(label)).collect())?
+    };
+    let found = scores(name).map(|scores| vec![scores]).or_else(decisions);
+    Ok(found.unwrap_or(vec![name]).into_iter().map(|name| graph.unzipped(name)).collect())
+}
+
+/// The tensor that `name` only reshapes or puts other labels to, and the node that computes it.
+fn before_renaming<'a>(
+    model: &ModelFile<'a>,
+    graph: &TensorGraph<'a>,
+    mut name: &'a str,
+) -> Option<(&'a str, &'a NodeProto)> {
+    // The bound ends a cycle.
+    for _ in &model.nodes {
+        let node = graph.node(name)?;
+        name = match &*node.op_type {
+            "ArrayFeatureExtractor" if graph.is_stored(node.input.first()?) => node.input.get(1)?,
+            operator if operator == "LabelEncoder" || keeps_values(node) => node.input.first()?,
+            _ => return Some((name, node)),
+        };
+    }
+    None
+}
+
 /// The first output that depends on an input and draws no random numbers. If that is a label, the
 /// probabilities or scores behind it.
-pub fn default<'a>(model: &'a Model<'a>, graph: &Graph<'a>) -> Result<&'a str> {
+fn default<'a>(model: &'a ModelFile<'a>, graph: &TensorGraph<'a>) -> Result<&'a str> {
     let first = model.outputs.first().ok_or_else(|| malformed("the graph has no outputs"))?;
     if model.outputs.len() == 1 && model.nodes.iter().all(|node| node.op_type != "ArgMax") {
         return Ok(&first.name);
@@ -33,8 +75,8 @@ pub fn default<'a>(model: &'a Model<'a>, graph: &Graph<'a>) -> Result<&'a str> {
 
 /// The ways that values take through a graph.
 struct Flow<'g, 'a> {
-    model: &'a Model<'a>,
-    graph: &'g Graph<'a>,
+    model: &'a ModelFile<'a>,
+    graph: &'g TensorGraph<'a>,
     /// For each tensor, the index of each node that reads it, and its place among that node's inputs.
     readers: BTreeMap<&'a str, Vec<(usize, usize)>>,
     /// The tensors that may depend on the values of an input.
@@ -42,7 +84,7 @@ struct Flow<'g, 'a> {
 }
 
 impl<'g, 'a> Flow<'g, 'a> {
-    fn new(model: &'a Model<'a>, graph: &'g Graph<'a>) -> Self {
+    fn new(model: &'a ModelFile<'a>, graph: &'g TensorGraph<'a>) -> Self {
         let mut readers = BTreeMap::<_, Vec<_>>::new();
         for (index, node) in model.nodes.iter().enumerate() {
             for (place, input) in node.input.iter().enumerate() {
@@ -53,7 +95,7 @@ impl<'g, 'a> Flow<'g, 'a> {
         let flow = Self { model, graph, readers, varying: Names::new() };
         // A missing tensor counts as an input, so that a damaged output is refused, not passed over.
         let inputs = (flow.readers.keys().copied().chain(flow.outputs()))
-            .filter(|name| matches!(graph.producer(name), Ok(Producer::Input(_)) | Err(_)));
+            .filter(|name| matches!(graph.producer(name), Ok(Producer::Input) | Err(_)));
         let varying = flow.downstream(inputs.chain(flow.results_of(has_subgraph)), reads_values);
         Self { varying, ..flow }
     }
@@ -99,8 +141,8 @@ impl<'g, 'a> Flow<'g, 'a> {
 
     /// The node that turns scores into `output`, if that is a label.
     fn decision(&self, output: &ValueInfoProto) -> Option<&'a NodeProto> {
-        let kind = output.tensor_type().and_then(|tensor| Kind::of(tensor.elem_type));
-        let is_float = kind.is_none_or(Kind::is_float);
+        let kind = output.tensor_type().and_then(|tensor| ElementType::of(tensor.elem_type));
+        let is_float = kind.is_none_or(ElementType::is_float);
         let renames = |node: &&NodeProto| match node.op_type.as_str() {
             "ArrayFeatureExtractor" | "Concat" | "Gather" | "LabelEncoder" => true,
             "Add" | "Where" => !is_float,
@@ -113,6 +155,13 @@ impl<'g, 'a> Flow<'g, 'a> {
                 _ => false,
             }
         })
+    }
+
+    /// The output that holds a linear classifier's `scores`, perhaps as shares of their sum.
+    fn normalised(&self, scores: &'a str) -> &'a str {
+        let passes = |node: &NodeProto, _| keeps_values(node) || node.op_type == "Normalizer";
+        let copies = self.downstream([scores], passes);
+        self.outputs().find(|name| copies.contains(name)).unwrap_or(scores)
     }
 
     /// The output that holds a probability for each of `scores`.
@@ -128,12 +177,16 @@ impl<'g, 'a> Flow<'g, 'a> {
                 ("Div" | "Sub", [_, other]) => derived.contains(&**other),
                 _ => keeps_order(node),
             });
-        let operand = |node: &NodeProto| Some(&*self.graph.node(node.input.first()?)?.op_type);
         let is_softmax = |node: &NodeProto| {
-            matches!(
-                (&*node.op_type, operand(node)),
-                ("Softmax", _) | ("Exp", Some("LogSoftmax")) | ("Div", Some("Exp" | "Sigmoid"))
-            )
+            let operand = |at: usize| Some(&*self.graph.node(node.input.get(at)?)?.op_type);
+            match (&*node.op_type, operand(0)) {
+                ("Softmax", _) | ("Exp", Some("LogSoftmax")) | ("Div", Some("Exp" | "Sigmoid")) => {
+                    true
+                }
+                // One class against the rest has a sigmoid for each, and divides them by their sum.
+                ("Div", Some("Concat")) => operand(1) == Some("ReduceSum"),
+                _ => false,
+            }
         };
         let output_of = |operator: &dyn Fn(&NodeProto) -> bool| {
             let results = self.results_of(operator).filter(|name| head.contains(name));

@@ -4,12 +4,12 @@ use std::rc::Rc;
 
 /// A number for each value of a sample. Rows that meet are equally wide, or uniform.
 #[derive(Clone)]
-pub enum Row {
+pub enum PerValue {
     Uniform(f64),
     Varied(Rc<[f64]>),
 }
 
-impl Row {
+impl PerValue {
     pub fn new(values: Rc<[f64]>) -> Self {
         match *values {
             [first, ..] if values.iter().all(|&value| value == first) => Self::Uniform(first),
@@ -60,7 +60,7 @@ impl Row {
     }
 }
 
-impl From<f64> for Row {
+impl From<f64> for PerValue {
     fn from(value: f64) -> Self {
         Self::Uniform(value)
     }
@@ -73,14 +73,15 @@ pub const LARGE_SHIFT: f64 = 64.0;
 /// `scale * x + shift`. It is kept in `f64`, so that composing several loses nothing in `f32`.
 #[derive(Clone)]
 pub struct Affine {
-    pub scale: Row,
-    pub shift: Row,
+    pub scale: PerValue,
+    pub shift: PerValue,
 }
 
 impl Affine {
-    pub const IDENTITY: Self = Self { scale: Row::Uniform(1.0), shift: Row::Uniform(0.0) };
+    pub const IDENTITY: Self =
+        Self { scale: PerValue::Uniform(1.0), shift: PerValue::Uniform(0.0) };
 
-    pub fn new(scale: impl Into<Row>, shift: impl Into<Row>) -> Self {
+    pub fn new(scale: impl Into<PerValue>, shift: impl Into<PerValue>) -> Self {
         Self { scale: scale.into(), shift: shift.into() }
     }
 
@@ -89,7 +90,7 @@ impl Affine {
     }
 
     pub fn then(&self, next: &Self) -> Self {
-        let scaled = |row: &Row| row.zip(&next.scale, |a, b| a * b);
+        let scaled = |row: &PerValue| row.zip(&next.scale, |a, b| a * b);
         Self::new(scaled(&self.scale), scaled(&self.shift).zip(&next.shift, |a, b| a + b))
     }
 
@@ -126,21 +127,21 @@ impl Affine {
 /// Limits, in order. Either may be infinite.
 #[derive(Clone)]
 pub struct Clip {
-    pub low: Row,
-    pub high: Row,
+    pub low: PerValue,
+    pub high: PerValue,
 }
 
 impl Clip {
-    pub fn at_least(low: impl Into<Row>) -> Self {
+    pub fn at_least(low: impl Into<PerValue>) -> Self {
         Self { low: low.into(), high: f64::INFINITY.into() }
     }
 
-    pub fn at_most(high: impl Into<Row>) -> Self {
+    pub fn at_most(high: impl Into<PerValue>) -> Self {
         Self { low: f64::NEG_INFINITY.into(), high: high.into() }
     }
 
     pub fn then(&self, next: &Self) -> Self {
-        let clip = |row: &Row| row.zip(&next.low, f64::max).zip(&next.high, f64::min);
+        let clip = |row: &PerValue| row.zip(&next.low, f64::max).zip(&next.high, f64::min);
         Self { low: clip(&self.low), high: clip(&self.high) }
     }
 

@@ -4,23 +4,26 @@ use std::vec::Vec;
 
 use super::origin::Origin;
 use super::row::{Affine, Clip};
-use super::value::{Data, Kind};
-use crate::activation::Function;
+use super::value::{Data, ElementType};
+use crate::activation::{self, AnyActivation, Function};
+use crate::kernel::norm::Norm;
 
 /// An operation on the results of earlier terms. An operand of width 1 is broadcast.
-pub struct Term<'a> {
+pub struct SampleTerm<'a> {
     pub op: Op<'a>,
     pub operands: Vec<usize>,
     pub width: usize,
-    pub kind: Kind,
+    pub kind: ElementType,
     pub origin: Origin<'a>,
 }
 
 #[derive(Clone)]
 pub enum Op<'a> {
-    /// The sample itself, which is term 0.
+    /// The sample itself, or one of the inputs that it is joined from.
     Input,
-    Dense(Dense<'a>),
+    Dense(WeightProduct<'a>),
+    /// For each value of the operand, the weights that lead from the input of that index.
+    Embedding(WeightProduct<'a>),
     Affine(Affine),
     Clip(Clip),
     /// Value `i` of the result is value `indices[i]` of the operand.
@@ -29,21 +32,39 @@ pub enum Op<'a> {
     Softmax {
         log: bool,
     },
-    /// Layer normalisation, before its gain and shift.
-    Norm {
-        epsilon: f64,
-    },
-    Piece(Piece),
+    /// A normalisation, before its gain and shift.
+    Norm(Norm),
+    Piece(Primitive),
 }
 
-/// An operation that no layer performs, but that may be a piece of one.
+impl Op<'_> {
+    pub fn as_activation(&self) -> Option<AnyActivation> {
+        let function = match self {
+            Op::Softmax { log } => {
+                return Some(AnyActivation(activation::Kind::Softmax { log: *log }));
+            }
+            Op::Activation(function) => *function,
+            Op::Piece(Primitive::Exp) => Function::Exp,
+            Op::Clip(clip) => match (clip.low.uniform()?, clip.high.uniform()?) {
+                (0.0, f64::INFINITY) => Function::Relu,
+                (low, high) => Function::HardClip { low, high },
+            },
+            _ => return None,
+        };
+        Some(AnyActivation(activation::Kind::BuiltIn(function)))
+    }
+}
+
+/// An operation that may be a piece of a spelled-out formula. Only some can stand alone.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Piece {
+pub enum Primitive {
     Exp,
     Log,
     Erf,
     Sqrt,
     Reciprocal,
+    /// A cast to integers, which changes nothing about a valid index.
+    Whole,
     Add,
     Mul,
     Max,
@@ -57,7 +78,7 @@ pub enum Piece {
     Largest,
     /// `z - mean(z)`.
     Centre,
-    /// Anything that finishes a layer normalisation once `z` is centred.
+    /// `z / sqrt(variance(z) + epsilon)`, which finishes a layer normalisation once `z` is centred.
     Rescale {
         epsilon: f64,
     },
@@ -69,7 +90,7 @@ pub enum Piece {
 
 /// `after(W x)`.
 #[derive(Clone)]
-pub struct Dense<'a> {
+pub struct WeightProduct<'a> {
     /// `None` is the identity matrix.
     pub weights: Option<Data<'a>>,
     pub inputs: usize,
@@ -82,7 +103,7 @@ pub struct Dense<'a> {
     pub has_bias: bool,
 }
 
-impl Dense<'_> {
+impl WeightProduct<'_> {
     pub fn identity(width: usize) -> Self {
         Self {
             weights: None,

@@ -19,9 +19,9 @@ pub fn is_open_batch(value: f64) -> bool {
 }
 
 #[derive(Clone)]
-pub struct Value<'a> {
-    pub shape: Shape,
-    pub kind: Kind,
+pub struct GraphValue<'a> {
+    pub shape: TensorShape,
+    pub kind: ElementType,
     pub content: Content<'a>,
 }
 
@@ -33,7 +33,7 @@ pub enum Content<'a> {
     Term(usize),
 }
 
-impl Value<'_> {
+impl GraphValue<'_> {
     pub fn term(&self) -> Option<usize> {
         match self.content {
             Content::Term(term) => Some(term),
@@ -42,7 +42,7 @@ impl Value<'_> {
     }
 
     /// The same values in the same order, under another shape of the same length.
-    pub fn with_shape(&self, shape: Shape) -> Self {
+    pub fn with_shape(&self, shape: TensorShape) -> Self {
         Self { shape, kind: self.kind, content: self.content.clone() }
     }
 }
@@ -54,7 +54,7 @@ pub enum Data<'a> {
     Stored {
         source: Rc<Source<'a>>,
         range: Range<u64>,
-        kind: Kind,
+        kind: ElementType,
         transposed: bool,
     },
     Computed(Rc<[f64]>),
@@ -62,7 +62,7 @@ pub enum Data<'a> {
 
 impl Data<'_> {
     /// The values in row-major order.
-    pub fn values(&self, shape: &Shape, budget: &Budget) -> Result<Rc<[f64]>> {
+    pub fn values(&self, shape: &TensorShape, budget: &Budget) -> Result<Rc<[f64]>> {
         budget.spend(shape.len())?;
         match self {
             Self::Computed(values) => Ok(values.clone()),
@@ -81,13 +81,14 @@ impl Data<'_> {
 
 /// An element type.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum ElementType {
     Float(Precision),
     Integer { bytes: usize, signed: bool },
     Boolean,
 }
 
-impl Kind {
+impl ElementType {
+    pub const FLOAT: Self = Self::Float(Precision::F32);
     pub const INT64: Self = Self::Integer { bytes: 8, signed: true };
 
     pub fn of(code: i32) -> Option<Self> {
@@ -153,14 +154,14 @@ impl Kind {
 
 /// The dimensions of a tensor or, if it has a batch axis, of one sample's share of it.
 #[derive(Clone, PartialEq)]
-pub struct Shape {
+pub struct TensorShape {
     pub dims: Vec<usize>,
     /// The axis that runs over samples, if there can be several. Its entry in `dims` is the extent
     /// of one sample, which is 1 unless a reshape has merged it with other axes.
     pub batch: Option<usize>,
 }
 
-impl Shape {
+impl TensorShape {
     /// Checks the limits, so that no product of dimensions can overflow.
     pub fn new(dims: Vec<usize>, batch: Option<usize>) -> Result<Self> {
         check_size("dimensions in a tensor", dims.len() as u64, limits::RANK)?;

@@ -18,7 +18,8 @@ use wire::{Field, Wire};
 /// The domain of the operators that scikit-learn's exporter adds to the standard ones.
 pub const ML_DOMAIN: &str = "ai.onnx.ml";
 
-pub struct Model<'a> {
+pub struct ModelFile<'a> {
+    /// The version of the standard operators, or 0 if the model names none.
     pub opset: i64,
     pub nodes: Vec<NodeProto>,
     pub initializers: Vec<Initializer>,
@@ -35,7 +36,7 @@ pub struct Initializer {
     bytes: Option<Range<u64>>,
 }
 
-impl<'a> Model<'a> {
+impl<'a> ModelFile<'a> {
     /// External data is looked for beside the model's `path`, and refused if there is none.
     pub fn read(source: Source<'a>, path: Option<&'a Path>) -> Result<Self> {
         if let Some(found) = source.format()?.filter(|&found| found != FileFormat::Onnx) {
@@ -95,6 +96,8 @@ fn standard_opset(opsets: &[OperatorSetIdProto]) -> Result<i64> {
     match versions.map(|opset| opset.version).max() {
         Some(version @ 1..=limits::OPSET) => Ok(version),
         Some(version) => Err(OnnxError::UnknownOpset { version, newest: limits::OPSET }.into()),
+        // A linear model needs no standard operator. `operators` refuses any that it has.
+        None if opsets.iter().any(|opset| opset.domain == ML_DOMAIN) => Ok(0),
         None => Err(malformed("it names no opset")),
     }
 }

@@ -4,13 +4,13 @@ use core::ops::Range;
 use std::{rc::Rc, vec::Vec};
 
 use super::proto::{NodeProto, TensorProto, data_type};
-use super::{Initializer, Model, Source};
+use super::{Initializer, ModelFile, Source};
 use crate::error::{Error, OnnxError, Result};
-use crate::format::onnx::value::{Content, Data, Kind, Shape, Value};
+use crate::format::onnx::value::{Content, Data, ElementType, GraphValue, TensorShape};
 use crate::format::tensor::Precision;
 
-impl Model<'_> {
-    pub fn initializer<'a>(&'a self, stored: &'a Initializer) -> Result<Value<'a>> {
+impl ModelFile<'_> {
+    pub fn initializer<'a>(&'a self, stored: &'a Initializer) -> Result<GraphValue<'a>> {
         self.constant(&stored.tensor, stored.bytes.clone())
     }
 
@@ -26,13 +26,14 @@ impl Model<'_> {
         &'a self,
         tensor: &'a TensorProto,
         bytes: Option<Range<u64>>,
-    ) -> Result<Value<'a>> {
+    ) -> Result<GraphValue<'a>> {
         let invalid = |problem| -> Error {
             OnnxError::InvalidTensor { tensor: tensor.name.clone(), problem }.into()
         };
-        let kind = Kind::of(tensor.data_type).ok_or_else(|| invalid("has an unsupported type"))?;
+        let kind =
+            ElementType::of(tensor.data_type).ok_or_else(|| invalid("has an unsupported type"))?;
         let dims: Result<_, _> = tensor.dims.iter().map(|&dim| usize::try_from(dim)).collect();
-        let shape = Shape::new(dims.map_err(|_| invalid("has a negative dimension"))?, None)?;
+        let shape = TensorShape::new(dims.map_err(|_| invalid("has a negative dimension"))?, None)?;
         let len = shape.len() as u64 * kind.size() as u64;
         let in_memory = |source: Source<'a>| (0..source.len(), Rc::new(source));
         let (range, source) = match bytes {
@@ -49,17 +50,17 @@ impl Model<'_> {
             return Err(invalid("does not have as many values as its shape says"));
         }
         let data = Data::Stored { source, range, kind, transposed: false };
-        Ok(Value { shape, kind, content: Content::Constant(data) })
+        Ok(GraphValue { shape, kind, content: Content::Constant(data) })
     }
 }
 
 /// The `raw_data` that says the same as the typed field.
-fn typed_fields(tensor: &TensorProto, kind: Kind) -> Vec<u8> {
+fn typed_fields(tensor: &TensorProto, kind: ElementType) -> Vec<u8> {
     match kind {
-        Kind::Float(Precision::F32) => {
+        ElementType::Float(Precision::F32) => {
             tensor.float_data.iter().flat_map(|x| x.to_le_bytes()).collect()
         }
-        Kind::Float(Precision::F64) => {
+        ElementType::Float(Precision::F64) => {
             tensor.double_data.iter().flat_map(|x| x.to_le_bytes()).collect()
         }
         _ if tensor.data_type == data_type::INT64 => {

@@ -3,16 +3,17 @@
 use std::vec::Vec;
 
 use super::broadcast::{self, affine, limits};
+use super::select;
 use crate::error::Result;
-use crate::format::onnx::node::Node;
+use crate::format::onnx::node::NodeView;
 use crate::format::onnx::row::{Affine, Clip};
-use crate::format::onnx::term::{Op, Piece};
-use crate::format::onnx::value::{Kind, Shape, Value, is_open_batch};
+use crate::format::onnx::term::{Op, Primitive};
+use crate::format::onnx::value::{ElementType, GraphValue, TensorShape, is_open_batch};
 
 /// Integers are held in `f64`, which is exact up to here.
 const EXACT_INTEGERS: f64 = (1u64 << 53) as f64;
 
-pub fn binary<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn binary<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let (operator, a, mut b) = (node.operator(), node.input(0)?, node.input(1)?.clone());
     // Before opset 7, `axis` says where the second operand lines up with the first.
     if node.opset() < 7
@@ -27,13 +28,13 @@ pub fn binary<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
     combine(node, operator, a, &b)
 }
 
-pub fn variadic<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn variadic<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let operator = if node.operator() == "Sum" { "Add" } else { node.operator() };
     let inputs = node.inputs()?;
     inputs[1..].iter().try_fold(inputs[0].clone(), |a, b| combine(node, operator, &a, b))
 }
 
-pub fn clip<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn clip<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let mut x = node.input(0)?.clone();
     // The upper limit comes last, because it wins if the two are out of order.
     for (index, name, operator, open) in
@@ -45,7 +46,7 @@ pub fn clip<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
                 node,
                 operator,
                 &x,
-                &node.constant(Shape::new(Vec::new(), None)?, x.kind, limit)?,
+                &node.constant(TensorShape::new(Vec::new(), None)?, x.kind, limit)?,
             )?;
         } else if let Some(limit) = node.optional(index) {
             x = combine(node, operator, &x, limit)?;
@@ -55,40 +56,41 @@ pub fn clip<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
 }
 
 /// `Where`.
-pub fn choose<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn choose<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     either(node, node.input(0)?, node.input(1)?, node.input(2)?)
 }
 
 pub fn either<'a>(
-    node: &Node<'_, 'a>,
-    condition: &Value<'a>,
-    yes: &Value<'a>,
-    no: &Value<'a>,
-) -> Result<Value<'a>> {
-    if condition.kind != Kind::Boolean {
+    node: &NodeView<'_, 'a>,
+    condition: &GraphValue<'a>,
+    yes: &GraphValue<'a>,
+    no: &GraphValue<'a>,
+) -> Result<GraphValue<'a>> {
+    if condition.kind != ElementType::Boolean {
         return Err(node.invalid("has a condition that is not boolean"));
     }
     let shape = broadcast::common(node, &[&condition.shape, &yes.shape, &no.shape])?;
     if condition.term().is_none() {
-        let [flags, a, b] = [condition, yes, no].map(|it| broadcast::values(node, it, &shape));
-        let (flags, a, b) = (flags?, a?, b?);
-        let chosen = (0..shape.len()).map(|at| if flags[at] != 0.0 { a[at] } else { b[at] });
-        return node.constant(shape, yes.kind, chosen);
+        return select::mix(node, &broadcast::values(node, condition, &shape)?, [yes, no], shape);
     }
-    let difference = Value { kind: yes.kind, ..broadcast::sample(node, condition, &shape)? };
-    let branch = |value: &Value<'a>| match value.term() {
+    let difference = GraphValue { kind: yes.kind, ..broadcast::sample(node, condition, &shape)? };
+    let branch = |value: &GraphValue<'a>| match value.term() {
         Some(_) => broadcast::sample(node, value, &shape),
         None => node.apply(&difference, [affine(node, 0.0, broadcast::row(node, value, &shape)?)?]),
     };
-    node.record(Op::Piece(Piece::Where), &[&difference, &branch(yes)?, &branch(no)?], shape.clone())
+    node.record(
+        Op::Piece(Primitive::Where),
+        &[&difference, &branch(yes)?, &branch(no)?],
+        shape.clone(),
+    )
 }
 
 pub fn combine<'a>(
-    node: &Node<'_, 'a>,
+    node: &NodeView<'_, 'a>,
     operator: &str,
-    a: &Value<'a>,
-    b: &Value<'a>,
-) -> Result<Value<'a>> {
+    a: &GraphValue<'a>,
+    b: &GraphValue<'a>,
+) -> Result<GraphValue<'a>> {
     if a.kind != b.kind && operator != "Pow" {
         return Err(node.invalid("has operands of different types"));
     }
@@ -97,7 +99,8 @@ pub fn combine<'a>(
         return fold(node, operator, a, b, shape);
     }
     // The formulas that may use a comparison are continuous, so equality can go either way.
-    let comparison = |a, b| Ok(Value { kind: Kind::Boolean, ..combine(node, "Sub", a, b)? });
+    let comparison =
+        |a, b| Ok(GraphValue { kind: ElementType::Boolean, ..combine(node, "Sub", a, b)? });
     match (operator, a.term(), b.term()) {
         ("Greater" | "GreaterOrEqual", ..) => comparison(a, b),
         ("Less" | "LessOrEqual", ..) => comparison(b, a),
@@ -105,17 +108,17 @@ pub fn combine<'a>(
         ("Sub" | "Div", ..) => {
             let (operator, inverse) = match operator {
                 "Sub" => ("Add", Op::Affine(Affine::new(-1.0, 0.0))),
-                _ => ("Mul", Op::Piece(Piece::Reciprocal)),
+                _ => ("Mul", Op::Piece(Primitive::Reciprocal)),
             };
             combine(node, operator, a, &node.apply(b, [inverse])?)
         }
         ("Add" | "Mul" | "Max" | "Min", None, _) => with_constant(node, operator, b, a, &shape),
         _ => {
             let piece = match operator {
-                "Add" => Piece::Add,
-                "Mul" => Piece::Mul,
-                "Max" => Piece::Max,
-                "Min" => Piece::Min,
+                "Add" => Primitive::Add,
+                "Mul" => Primitive::Mul,
+                "Max" => Primitive::Max,
+                "Min" => Primitive::Min,
                 _ => return Err(node.unsupported("is supported on constants only")),
             };
             let (a, b) = (broadcast::sample(node, a, &shape)?, broadcast::sample(node, b, &shape)?);
@@ -125,12 +128,12 @@ pub fn combine<'a>(
 }
 
 fn with_constant<'a>(
-    node: &Node<'_, 'a>,
+    node: &NodeView<'_, 'a>,
     operator: &str,
-    x: &Value<'a>,
-    constant: &Value<'a>,
-    shape: &Shape,
-) -> Result<Value<'a>> {
+    x: &GraphValue<'a>,
+    constant: &GraphValue<'a>,
+    shape: &TensorShape,
+) -> Result<GraphValue<'a>> {
     let (row, x) = (broadcast::row(node, constant, shape)?, broadcast::sample(node, x, shape)?);
     let op = match operator {
         "Add" => affine(node, 1.0, row)?,
@@ -145,26 +148,30 @@ fn with_constant<'a>(
     node.apply(&x, [op])
 }
 
-fn power<'a>(node: &Node<'_, 'a>, x: &Value<'a>, exponent: Option<f64>) -> Result<Value<'a>> {
-    let pieces = |pieces: &[Piece]| node.apply(x, pieces.iter().copied().map(Op::Piece));
+fn power<'a>(
+    node: &NodeView<'_, 'a>,
+    x: &GraphValue<'a>,
+    exponent: Option<f64>,
+) -> Result<GraphValue<'a>> {
+    let pieces = |pieces: &[Primitive]| node.apply(x, pieces.iter().copied().map(Op::Piece));
     match exponent {
         Some(1.0) => node.apply(x, [Op::Affine(Affine::IDENTITY)]),
         Some(2.0) => combine(node, "Mul", x, x),
         Some(3.0) => combine(node, "Mul", x, &combine(node, "Mul", x, x)?),
-        Some(0.5) => pieces(&[Piece::Sqrt]),
-        Some(-0.5) => pieces(&[Piece::Sqrt, Piece::Reciprocal]),
-        Some(-1.0) => pieces(&[Piece::Reciprocal]),
+        Some(0.5) => pieces(&[Primitive::Sqrt]),
+        Some(-0.5) => pieces(&[Primitive::Sqrt, Primitive::Reciprocal]),
+        Some(-1.0) => pieces(&[Primitive::Reciprocal]),
         _ => Err(node.unsupported("has an exponent that no activation uses")),
     }
 }
 
 fn fold<'a>(
-    node: &Node<'_, 'a>,
+    node: &NodeView<'_, 'a>,
     operator: &str,
-    a: &Value<'a>,
-    b: &Value<'a>,
-    shape: Shape,
-) -> Result<Value<'a>> {
+    a: &GraphValue<'a>,
+    b: &GraphValue<'a>,
+    shape: TensorShape,
+) -> Result<GraphValue<'a>> {
     let (f, kind): (fn(f64, f64) -> f64, _) = match operator {
         "Add" => (|a, b| a + b, a.kind),
         "Sub" => (|a, b| a - b, a.kind),
@@ -174,11 +181,11 @@ fn fold<'a>(
         "Pow" => (f64::powf, a.kind),
         "Max" => (f64::max, a.kind),
         "Min" => (f64::min, a.kind),
-        "Equal" => (|a, b| (a == b).into(), Kind::Boolean),
-        "Greater" => (|a, b| (a > b).into(), Kind::Boolean),
-        "GreaterOrEqual" => (|a, b| (a >= b).into(), Kind::Boolean),
-        "Less" => (|a, b| (a < b).into(), Kind::Boolean),
-        _ => (|a, b| (a <= b).into(), Kind::Boolean),
+        "Equal" => (|a, b| (a == b).into(), ElementType::Boolean),
+        "Greater" => (|a, b| (a > b).into(), ElementType::Boolean),
+        "GreaterOrEqual" => (|a, b| (a >= b).into(), ElementType::Boolean),
+        "Less" => (|a, b| (a < b).into(), ElementType::Boolean),
+        _ => (|a, b| (a <= b).into(), ElementType::Boolean),
     };
     let exact =
         |value: f64| if a.kind.is_float() { !value.is_nan() } else { value.abs() < EXACT_INTEGERS };

@@ -3,15 +3,15 @@
 use std::{rc::Rc, vec, vec::Vec};
 
 use crate::error::Result;
-use crate::format::onnx::node::Node;
-use crate::format::onnx::row::{Affine, Clip, Row};
+use crate::format::onnx::node::NodeView;
+use crate::format::onnx::row::{Affine, Clip, PerValue};
 use crate::format::onnx::term::Op;
-use crate::format::onnx::value::{Shape, Value};
+use crate::format::onnx::value::{GraphValue, TensorShape};
 
 /// The shape that all of `shapes` broadcast to.
-pub fn common(node: &Node<'_, '_>, shapes: &[&Shape]) -> Result<Shape> {
+pub fn common(node: &NodeView<'_, '_>, shapes: &[&TensorShape]) -> Result<TensorShape> {
     let rank = shapes.iter().map(|shape| shape.rank()).max().unwrap_or(0);
-    let batch_of = |shape: &Shape| shape.batch.map(|axis| axis + rank - shape.rank());
+    let batch_of = |shape: &TensorShape| shape.batch.map(|axis| axis + rank - shape.rank());
     let batched = shapes.iter().find(|shape| shape.batch.is_some());
     let batch = batched.and_then(|shape| batch_of(shape));
     let extent = batched.and_then(|shape| Some(shape.dims[shape.batch?]));
@@ -32,11 +32,15 @@ pub fn common(node: &Node<'_, '_>, shapes: &[&Shape]) -> Result<Shape> {
             }
         }
     }
-    Shape::new(dims, batch)
+    TensorShape::new(dims, batch)
 }
 
 /// The values of a constant, broadcast to `shape`.
-pub fn values<'a>(node: &Node<'_, 'a>, constant: &Value<'a>, shape: &Shape) -> Result<Rc<[f64]>> {
+pub fn values<'a>(
+    node: &NodeView<'_, 'a>,
+    constant: &GraphValue<'a>,
+    shape: &TensorShape,
+) -> Result<Rc<[f64]>> {
     let values = node.values(constant)?;
     if values.len() == shape.len() {
         return Ok(values);
@@ -45,13 +49,17 @@ pub fn values<'a>(node: &Node<'_, 'a>, constant: &Value<'a>, shape: &Shape) -> R
 }
 
 /// A constant that meets a sample of `shape`, and may not enlarge it.
-pub fn row<'a>(node: &Node<'_, 'a>, constant: &Value<'a>, shape: &Shape) -> Result<Row> {
+pub fn row<'a>(
+    node: &NodeView<'_, 'a>,
+    constant: &GraphValue<'a>,
+    shape: &TensorShape,
+) -> Result<PerValue> {
     if common(node, &[shape, &constant.shape])? != *shape || shape.len() == 0 {
         return Err(node.misfit());
     }
     let row = match constant.shape.len() {
         1 => node.scalar(constant)?.into(),
-        _ => Row::new(values(node, constant, shape)?),
+        _ => PerValue::new(values(node, constant, shape)?),
     };
     if row.held().iter().any(|value| value.is_nan()) {
         return Err(node.unsupported("combines a sample with NaN or with the batch size"));
@@ -60,7 +68,11 @@ pub fn row<'a>(node: &Node<'_, 'a>, constant: &Value<'a>, shape: &Shape) -> Resu
 }
 
 /// A sample under the shape that it is broadcast to. A single value is left for its user to spread.
-pub fn sample<'a>(node: &Node<'_, 'a>, value: &Value<'a>, shape: &Shape) -> Result<Value<'a>> {
+pub fn sample<'a>(
+    node: &NodeView<'_, 'a>,
+    value: &GraphValue<'a>,
+    shape: &TensorShape,
+) -> Result<GraphValue<'a>> {
     if value.shape.len() == 1 || value.shape.len() == shape.len() {
         return Ok(value.with_shape(shape.clone()));
     }
@@ -68,21 +80,29 @@ pub fn sample<'a>(node: &Node<'_, 'a>, value: &Value<'a>, shape: &Shape) -> Resu
 }
 
 /// A vector with a value for each channel, shaped to meet a tensor of `rank` along axis 1.
-pub fn per_channel<'a>(node: &Node<'_, 'a>, vector: &Value<'a>, rank: usize) -> Result<Value<'a>> {
+pub fn per_channel<'a>(
+    node: &NodeView<'_, 'a>,
+    vector: &GraphValue<'a>,
+    rank: usize,
+) -> Result<GraphValue<'a>> {
     aligned(node, vector, rank.saturating_sub(1))
 }
 
 /// Appends dimensions of 1 until `value` has `rank`.
-pub fn aligned<'a>(node: &Node<'_, 'a>, value: &Value<'a>, rank: usize) -> Result<Value<'a>> {
+pub fn aligned<'a>(
+    node: &NodeView<'_, 'a>,
+    value: &GraphValue<'a>,
+    rank: usize,
+) -> Result<GraphValue<'a>> {
     let mut dims: Vec<_> = value.shape.dims.clone();
     dims.resize(rank.max(dims.len()), 1);
-    super::reshape::to(node, value, Shape::new(dims, value.shape.batch)?)
+    super::reshape::to(node, value, TensorShape::new(dims, value.shape.batch)?)
 }
 
 pub fn affine<'a>(
-    node: &Node<'_, 'a>,
-    scale: impl Into<Row>,
-    shift: impl Into<Row>,
+    node: &NodeView<'_, 'a>,
+    scale: impl Into<PerValue>,
+    shift: impl Into<PerValue>,
 ) -> Result<Op<'a>> {
     let affine = Affine::new(scale, shift);
     if !affine.scale.held().iter().chain(affine.shift.held()).all(|value| value.is_finite()) {
@@ -91,7 +111,7 @@ pub fn affine<'a>(
     Ok(Op::Affine(affine))
 }
 
-pub fn limits<'a>(node: &Node<'_, 'a>, clip: Clip) -> Result<Op<'a>> {
+pub fn limits<'a>(node: &NodeView<'_, 'a>, clip: Clip) -> Result<Op<'a>> {
     let (low, high) = (clip.low.held(), clip.high.held());
     if low.iter().all(|&low| low < f64::INFINITY)
         && high.iter().all(|&high| high > f64::NEG_INFINITY)

@@ -5,15 +5,15 @@ use std::{vec, vec::Vec};
 use super::arithmetic::combine;
 use super::broadcast::{self, affine};
 use crate::error::Result;
-use crate::format::onnx::node::Node;
+use crate::format::onnx::node::NodeView;
 use crate::format::onnx::row::Affine;
-use crate::format::onnx::term::{Dense, Op};
-use crate::format::onnx::value::{Shape, Value};
+use crate::format::onnx::term::{Op, Primitive, WeightProduct};
+use crate::format::onnx::value::{GraphValue, TensorShape};
 
 const NOT_DENSE: &str = "applies its weights at several places in a sample, so it is not dense";
 
 /// `alpha * A' B' + beta * C`.
-pub fn gemm<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn gemm<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let (a, b) = (node.input(0)?, node.input(1)?);
     let rank = a.shape.rank();
     if b.shape.rank() != 2 || rank == 0 || (rank != 2 && node.opset() < 29) {
@@ -39,21 +39,45 @@ pub fn gemm<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
     }
 }
 
-pub fn mat_mul<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn mat_mul<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let (a, b) = (node.input(0)?, node.input(1)?);
     if a.shape.rank() == 0 || b.shape.rank() == 0 {
         return Err(node.misfit());
     }
-    product(node, [a, b], [a.shape.rank() - 1, b.shape.rank().saturating_sub(2)], 1.0)
+    let summed = [a.shape.rank() - 1, b.shape.rank().saturating_sub(2)];
+    if a.term().is_some() && b.term().is_some() {
+        return dot(node, [a, b], summed);
+    }
+    product(node, [a, b], summed, 1.0)
+}
+
+/// A row times a column, both of which are computed from the same sample.
+fn dot<'a>(
+    node: &NodeView<'_, 'a>,
+    [a, b]: [&GraphValue<'a>; 2],
+    summed: [usize; 2],
+) -> Result<GraphValue<'a>> {
+    let (rank, len, batch) = (a.shape.rank(), a.shape.len(), a.shape.batch);
+    let is_stacked = batch.is_none_or(|axis| axis + 2 < rank);
+    if [a.shape.dims[summed[0]], b.shape.dims[summed[1]], b.shape.len()] != [len; 3]
+        || (b.shape.rank(), b.shape.batch) != (rank, batch)
+        || !is_stacked
+    {
+        return Err(node.branch());
+    }
+    let products = combine(node, "Mul", a, &b.with_shape(a.shape.clone()))?;
+    let shape = TensorShape::new(vec![1; if rank == 1 { 0 } else { rank }], batch)?;
+    let mean = node.record(Op::Piece(Primitive::Mean), &[&products], shape)?;
+    node.apply(&mean, [affine(node, len as f64, 0.0)?])
 }
 
 /// The product of a sample and a constant, on either side, summed along the given axis of each.
-fn product<'a>(
-    node: &Node<'_, 'a>,
-    sides: [&Value<'a>; 2],
+pub fn product<'a>(
+    node: &NodeView<'_, 'a>,
+    sides: [&GraphValue<'a>; 2],
     summed: [usize; 2],
     gain: f64,
-) -> Result<Value<'a>> {
+) -> Result<GraphValue<'a>> {
     let side = match sides.map(|side| side.term()) {
         [Some(_), Some(_)] => return Err(node.branch()),
         [first, _] => usize::from(first.is_none()),
@@ -79,7 +103,7 @@ fn product<'a>(
     let (own_stack, mut dims) = (x.shape.rank().saturating_sub(2), vec![1; stack]);
     let mut batch =
         x.shape.batch.filter(|&axis| axis < own_stack).map(|axis| axis + stack - own_stack);
-    for (Value { shape, .. }, summed) in sides.into_iter().zip(summed) {
+    for (GraphValue { shape, .. }, summed) in sides.into_iter().zip(summed) {
         for axis in (shape.rank().saturating_sub(2)..shape.rank()).filter(|&axis| axis != summed) {
             if shape.batch == Some(axis) {
                 batch = Some(dims.len());
@@ -88,16 +112,16 @@ fn product<'a>(
         }
     }
     let row_per_output = summed[1 - side] == weights.shape.rank() - 1;
-    dense(node, x, weights, row_per_output, gain, Shape::new(dims, batch)?)
+    dense(node, x, weights, row_per_output, gain, TensorShape::new(dims, batch)?)
 }
 
 /// The product of two constant vectors or matrices, as in spectral normalisation.
 fn fold<'a>(
-    node: &Node<'_, 'a>,
-    sides: [&Value<'a>; 2],
+    node: &NodeView<'_, 'a>,
+    sides: [&GraphValue<'a>; 2],
     summed: [usize; 2],
     gain: f64,
-) -> Result<Value<'a>> {
+) -> Result<GraphValue<'a>> {
     if sides
         .iter()
         .any(|side| side.shape.rank() > 2 || side.shape.batch.is_some() || !side.kind.is_float())
@@ -107,8 +131,10 @@ fn fold<'a>(
     let free = [0, 1].map(|side| {
         (sides[side].shape.rank() == 2).then(|| sides[side].shape.dims[1 - summed[side]])
     });
-    let (shape, len) =
-        (Shape::new(free.into_iter().flatten().collect(), None)?, sides[0].shape.dims[summed[0]]);
+    let (shape, len) = (
+        TensorShape::new(free.into_iter().flatten().collect(), None)?,
+        sides[0].shape.dims[summed[0]],
+    );
     node.budget().spend(shape.len().saturating_mul(len))?;
     let (values, counts) =
         ([node.values(sides[0])?, node.values(sides[1])?], free.map(|count| count.unwrap_or(1)));
@@ -124,7 +150,7 @@ fn fold<'a>(
 }
 
 /// A convolution whose kernel covers its whole input, so that it is applied once.
-pub fn conv<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn conv<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let (x, weights) = (node.input(0)?, node.input(1)?);
     let rank = x.shape.rank();
     if rank < 3 || weights.shape.rank() != rank {
@@ -163,32 +189,32 @@ pub fn conv<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
     )?;
     let dims: Vec<_> =
         (0..rank).map(|axis| if axis == 1 { weights.shape.dims[0] } else { 1 }).collect();
-    let y = dense(node, x, weights, true, 1.0, Shape::new(dims, x.shape.batch)?)?;
+    let y = dense(node, x, weights, true, 1.0, TensorShape::new(dims, x.shape.batch)?)?;
     let Some(bias) = node.optional(2) else { return Ok(y) };
     let bias = broadcast::row(node, &broadcast::per_channel(node, bias, rank)?, &y.shape)?;
     node.apply(&y, [affine(node, 1.0, bias)?])
 }
 
 fn dense<'a>(
-    node: &Node<'_, 'a>,
-    x: &Value<'a>,
-    weights: &Value<'a>,
+    node: &NodeView<'_, 'a>,
+    x: &GraphValue<'a>,
+    weights: &GraphValue<'a>,
     row_per_output: bool,
     gain: f64,
-    shape: Shape,
-) -> Result<Value<'a>> {
+    shape: TensorShape,
+) -> Result<GraphValue<'a>> {
     if weights.shape.batch.is_some() {
         return Err(node.mixes_samples());
     }
     if weights.kind != x.kind {
         return Err(node.invalid("has operands of different types"));
     }
-    let dense = Dense {
+    let dense = WeightProduct {
         weights: Some(node.data(weights)?.clone()),
         outputs: shape.len(),
         row_per_output,
         after: Affine::new(gain, 0.0),
-        ..Dense::identity(x.shape.len())
+        ..WeightProduct::identity(x.shape.len())
     };
     node.record(Op::Dense(dense), &[x], shape)
 }

@@ -5,6 +5,8 @@ mod arithmetic;
 mod broadcast;
 mod constant;
 mod dense;
+mod groups;
+mod linear;
 mod normalise;
 mod reduce;
 mod reshape;
@@ -12,21 +14,31 @@ mod select;
 
 use super::file::proto::NodeProto;
 use super::file::{ML_DOMAIN, is_standard};
-use super::node::Node;
+use super::node::NodeView;
 use super::origin::Origin;
-use super::value::Value;
+use super::value::GraphValue;
 use crate::error::Result;
 
-type Operator = for<'a> fn(&Node<'_, 'a>) -> Result<Value<'a>>;
+type Operator = for<'a> fn(&NodeView<'_, 'a>) -> Result<GraphValue<'a>>;
 
 pub fn find(index: usize, node: &NodeProto) -> Result<Operator> {
     let found = match node.op_type.as_str() {
         name if is_standard(&node.domain) => standard(name),
-        "Scaler" if node.domain == ML_DOMAIN => Some(normalise::scaler as Operator),
-        "ArrayFeatureExtractor" if node.domain == ML_DOMAIN => Some(select::features as Operator),
+        name if node.domain == ML_DOMAIN => classical(name),
         _ => None,
     };
     found.ok_or_else(|| Origin(Some((index, node))).unknown())
+}
+
+fn classical(name: &str) -> Option<Operator> {
+    Some(match name {
+        "Scaler" => normalise::scaler,
+        "Normalizer" => normalise::shares,
+        "ArrayFeatureExtractor" => select::features,
+        "LinearClassifier" => linear::classifier,
+        "LinearRegressor" => linear::regressor,
+        _ => return None,
+    })
 }
 
 fn standard(name: &str) -> Option<Operator> {
@@ -48,7 +60,10 @@ fn standard(name: &str) -> Option<Operator> {
 
         "Softmax" | "LogSoftmax" => normalise::softmax,
         "BatchNormalization" => normalise::batch,
-        "LayerNormalization" => normalise::layer,
+        // The simplified one is ONNX Runtime's name for RMS normalisation.
+        "LayerNormalization" | "RMSNormalization" | "SimplifiedLayerNormalization" => {
+            normalise::layer
+        }
         "ReduceMean" | "ReduceSum" | "ReduceMax" | "ReduceLogSumExp" | "ReduceProd"
         | "ReduceL2" | "GlobalAveragePool" => reduce::reduce,
         "Dropout" => normalise::dropout,
@@ -75,9 +90,12 @@ fn standard(name: &str) -> Option<Operator> {
     })
 }
 
-pub fn run<'a>(operator: Operator, node: &Node<'_, 'a>) -> Result<Value<'a>> {
-    if node.output > 0 && node.operator() != "Split" {
+pub fn run<'a>(operator: Operator, node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
+    if node.output > 0 && !matches!(node.operator(), "Split" | "LinearClassifier") {
         return Err(node.unsupported("is needed for an output other than its first"));
+    }
+    if node.opset() == 0 && is_standard(&node.proto.domain) {
+        return Err(node.invalid("is a standard operator in a model that names no opset for those"));
     }
     if node.opset() < 6 {
         node.ignore(&["consumed_inputs"]);

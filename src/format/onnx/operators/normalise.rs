@@ -3,47 +3,56 @@
 use std::{vec, vec::Vec};
 
 use super::broadcast::{self, affine};
+use super::groups;
 use crate::error::Result;
-use crate::format::onnx::node::Node;
-use crate::format::onnx::row::Row;
-use crate::format::onnx::term::Op;
-use crate::format::onnx::value::{Kind, Shape, Value};
-use crate::format::tensor::Precision;
+use crate::format::onnx::node::NodeView;
+use crate::format::onnx::row::PerValue;
+use crate::format::onnx::term::{Op, Primitive};
+use crate::format::onnx::value::{ElementType, GraphValue, TensorShape};
+use crate::kernel::norm::Norm;
 
 const TRAINING: &str = "was exported in training mode";
 
-/// Checks that `axes` cover all of a sample, and no other sample.
-pub fn check_whole_sample(node: &Node<'_, '_>, shape: &Shape, axes: &[usize]) -> Result<()> {
-    if shape.batch.is_some_and(|batch| axes.contains(&batch)) {
-        return Err(node.mixes_samples());
-    }
-    if axes.iter().map(|&axis| shape.dims[axis]).product::<usize>() != shape.len() {
-        return Err(node.unsupported("works on parts of a sample separately"));
-    }
-    Ok(())
-}
-
-pub fn softmax<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn softmax<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let (x, old) = (node.input(0)?, node.opset() < 13);
     // Before opset 13, all axes from `axis` on count as one.
     let axis = node.axis(node.int("axis")?.unwrap_or(if old { 1 } else { -1 }), x.shape.rank())?;
     let axes: Vec<_> = (axis..if old { x.shape.rank() } else { axis + 1 }).collect();
-    check_whole_sample(node, &x.shape, &axes)?;
-    node.apply(x, [Op::Softmax { log: node.operator() == "LogSoftmax" }])
+    groups::apply(node, x, &axes, Op::Softmax { log: node.operator() == "LogSoftmax" })
 }
 
-pub fn layer<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn layer<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let x = node.input(0)?;
     // The precision of the sums, which is the network's here.
     node.ignore(&["stash_type"]);
     let axis = node.axis(node.int("axis")?.unwrap_or(-1), x.shape.rank())?;
-    check_whole_sample(node, &x.shape, &(axis..x.shape.rank()).collect::<Vec<_>>())?;
     let row = |value| broadcast::row(node, value, &x.shape);
-    let (gain, shift) = (row(node.input(1)?)?, node.optional(2).map_or(Ok(0.0.into()), row)?);
-    node.apply(x, [Op::Norm { epsilon: node.float("epsilon", 1e-5)? }, affine(node, gain, shift)?])
+    let is_centred = node.operator() == "LayerNormalization";
+    let shift = is_centred.then(|| node.optional(2)).flatten().map_or(Ok(0.0.into()), row)?;
+    let norm = Norm { epsilon: node.float("epsilon", 1e-5)?, is_centred };
+    let standard = groups::apply(node, x, &Vec::from_iter(axis..x.shape.rank()), Op::Norm(norm))?;
+    node.apply(&standard, [affine(node, row(node.input(1)?)?, shift)?])
 }
 
-pub fn batch<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+/// scikit-learn's `Normalizer`. Shares are accepted only of values that must be positive.
+pub fn shares<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
+    let x = node.input(0)?;
+    if node.text("norm")? != Some(b"L1") {
+        return Err(node.bad_attribute("norm"));
+    }
+    if !x.kind.is_float() || x.shape.rank() > 2 {
+        return Err(node.invalid("has an operand of the wrong type or rank"));
+    }
+    let last = node.axis(-1, x.shape.rank())?;
+    groups::apply(
+        node,
+        &GraphValue { kind: ElementType::FLOAT, ..x.clone() },
+        &[last],
+        Op::Piece(Primitive::Share),
+    )
+}
+
+pub fn batch<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let x = node.input(0)?;
     // Without `spatial`, the parameters have a value for each place; they broadcast all the same.
     node.ignore(if node.opset() < 9 { &["momentum", "spatial"] } else { &["momentum"] });
@@ -69,17 +78,17 @@ pub fn batch<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
 }
 
 /// scikit-learn's `(x - offset) * scale`, whose result is `f32` whatever it is given.
-pub fn scaler<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn scaler<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let x = node.input(0)?;
-    if x.kind == Kind::Boolean || x.shape.rank() > 2 {
+    if x.kind == ElementType::Boolean || x.shape.rank() > 2 {
         return Err(node.invalid("has an operand of the wrong type or rank"));
     }
-    let row = |name, default: f64| -> Result<Row> {
+    let row = |name, default: f64| -> Result<PerValue> {
         let values = node.floats(name)?.unwrap_or(vec![default]);
-        let shape = Shape::new(vec![values.len()], None)?;
+        let shape = TensorShape::new(vec![values.len()], None)?;
         broadcast::row(
             node,
-            &node.constant(shape, Kind::Float(Precision::F32), values.into_iter())?,
+            &node.constant(shape, ElementType::FLOAT, values.into_iter())?,
             &x.shape,
         )
     };
@@ -87,10 +96,10 @@ pub fn scaler<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
         affine(node, 1.0, row("offset", 0.0)?.map(|offset| -offset))?,
         affine(node, row("scale", 1.0)?, 0.0)?,
     ];
-    node.apply(&Value { kind: Kind::Float(Precision::F32), ..x.clone() }, steps)
+    node.apply(&GraphValue { kind: ElementType::FLOAT, ..x.clone() }, steps)
 }
 
-pub fn dropout<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn dropout<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let scalar = |index, default| node.optional(index).map_or(Ok(default), |it| node.scalar(it));
     let (ratio, training) = if node.opset() < 12 {
         (node.float("ratio", 0.5)?, node.opset() < 7 && !node.flag("is_test", false)?)

@@ -3,11 +3,15 @@
 use std::{vec, vec::Vec};
 
 use crate::error::Result;
-use crate::format::onnx::node::Node;
-use crate::format::onnx::value::{Content, Data, Shape, Value, is_open_batch};
+use crate::format::onnx::node::NodeView;
+use crate::format::onnx::value::{Content, Data, GraphValue, TensorShape, is_open_batch};
 
 /// `value` under a shape of the same length.
-pub fn to<'a>(node: &Node<'_, 'a>, value: &Value<'a>, shape: Shape) -> Result<Value<'a>> {
+pub fn to<'a>(
+    node: &NodeView<'_, 'a>,
+    value: &GraphValue<'a>,
+    shape: TensorShape,
+) -> Result<GraphValue<'a>> {
     match value.content {
         Content::Constant(Data::Stored { transposed: true, .. }) => {
             node.constant(shape, value.kind, node.values(value)?.iter().copied())
@@ -17,11 +21,11 @@ pub fn to<'a>(node: &Node<'_, 'a>, value: &Value<'a>, shape: Shape) -> Result<Va
 }
 
 /// Whether each sample lies in one piece, as it must to stay apart from the others in a reshape.
-fn samples_are_contiguous(shape: &Shape) -> bool {
+fn samples_are_contiguous(shape: &TensorShape) -> bool {
     shape.dims[..shape.batch.unwrap_or(0)].iter().all(|&dim| dim == 1)
 }
 
-pub fn reshape<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn reshape<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let (x, batch_size) = (node.input(0)?, node.context.batch_size);
     let target: Vec<f64> = if node.opset() < 5 {
         node.ints("shape")?.unwrap_or_default().iter().map(|&dim| dim as f64).collect()
@@ -49,7 +53,7 @@ pub fn reshape<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
             return Err(node.misfit());
         }
     }
-    let mut shape = Shape::new(dims, batch)?;
+    let mut shape = TensorShape::new(dims, batch)?;
     if let Some(axis) = inferred {
         shape.dims[axis] = x.shape.len().checked_div(shape.len()).ok_or_else(|| node.misfit())?;
         shape.batch = batch.or(x.shape.batch.and(inferred));
@@ -65,7 +69,7 @@ pub fn reshape<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
     to(node, x, shape)
 }
 
-pub fn flatten<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn flatten<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let x = node.input(0)?;
     let axis = match node.int("axis")?.unwrap_or(1) {
         axis if axis == x.shape.rank() as i64 => x.shape.rank(),
@@ -76,12 +80,12 @@ pub fn flatten<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
         return Err(node.mixes_samples());
     }
     let batch = x.shape.batch.map(|batch| usize::from(batch >= axis));
-    to(node, x, Shape::new(vec![outer.iter().product(), inner.iter().product()], batch)?)
+    to(node, x, TensorShape::new(vec![outer.iter().product(), inner.iter().product()], batch)?)
 }
 
-pub fn squeeze<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn squeeze<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let x = node.input(0)?;
-    let Shape { dims, batch } = &x.shape;
+    let TensorShape { dims, batch } = &x.shape;
     let axes = match node.list("axes", 1, 13)?.filter(|axes| !axes.is_empty()) {
         Some(axes) => node.axes(&axes, dims.len())?,
         None => (0..dims.len()).filter(|&axis| dims[axis] == 1 && Some(axis) != *batch).collect(),
@@ -92,13 +96,13 @@ pub fn squeeze<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
     let kept: Vec<_> = (0..dims.len()).filter(|axis| !axes.contains(axis)).collect();
     // Squeezing the batch axis away works for a batch of one, and means that.
     let batch = kept.iter().position(|&axis| Some(axis) == *batch);
-    to(node, x, Shape::new(kept.iter().map(|&axis| dims[axis]).collect(), batch)?)
+    to(node, x, TensorShape::new(kept.iter().map(|&axis| dims[axis]).collect(), batch)?)
 }
 
-pub fn unsqueeze<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn unsqueeze<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let x = node.input(0)?;
     let axes = node.list("axes", 1, 13)?.ok_or_else(|| node.invalid("names no axes"))?;
-    let mut shape = Shape::new(vec![1; x.shape.rank() + axes.len()], None)?;
+    let mut shape = TensorShape::new(vec![1; x.shape.rank() + axes.len()], None)?;
     let axes = node.axes(&axes, shape.rank())?;
     for (old, new) in (0..shape.rank()).filter(|axis| !axes.contains(axis)).enumerate() {
         shape.dims[new] = x.shape.dims[old];

@@ -5,18 +5,20 @@ use std::{vec, vec::Vec};
 use super::broadcast::{self, affine};
 use super::reshape;
 use crate::error::Result;
-use crate::format::onnx::node::Node;
-use crate::format::onnx::row::Row;
-use crate::format::onnx::term::{Op, Piece, keeps_all};
-use crate::format::onnx::value::{Content, Data, Shape, Value, is_open_batch};
+use crate::format::onnx::node::NodeView;
+use crate::format::onnx::row::PerValue;
+use crate::format::onnx::term::{Op, Primitive, WeightProduct, keeps_all};
+use crate::format::onnx::value::{
+    Content, Data, ElementType, GraphValue, TensorShape, is_open_batch,
+};
 
 /// The values of `x` at `indices`, under `shape`.
 fn pick<'a>(
-    node: &Node<'_, 'a>,
-    x: &Value<'a>,
+    node: &NodeView<'_, 'a>,
+    x: &GraphValue<'a>,
     indices: Vec<usize>,
-    shape: Shape,
-) -> Result<Value<'a>> {
+    shape: TensorShape,
+) -> Result<GraphValue<'a>> {
     if keeps_all(&indices, x.shape.len()) {
         reshape::to(node, x, shape)
     } else if x.term().is_some() {
@@ -29,24 +31,24 @@ fn pick<'a>(
 
 /// Keeps `len` places along one axis. The `i`th of them was at `place(i)`.
 fn along<'a>(
-    node: &Node<'_, 'a>,
-    x: &Value<'a>,
+    node: &NodeView<'_, 'a>,
+    x: &GraphValue<'a>,
     axis: usize,
     len: usize,
     place: impl Fn(usize) -> usize,
-) -> Result<Value<'a>> {
+) -> Result<GraphValue<'a>> {
     if x.shape.batch == Some(axis) {
         return Err(node.mixes_samples());
     }
     let (mut dims, strides) = (x.shape.dims.clone(), x.shape.strides());
     dims[axis] = len;
-    let shape = Shape::new(dims, x.shape.batch)?;
+    let shape = TensorShape::new(dims, x.shape.batch)?;
     let indices = shape
         .indices(node.budget(), |on, at| strides[on] * if on == axis { place(at) } else { at })?;
     pick(node, x, indices, shape)
 }
 
-pub fn transpose<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn transpose<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let x = node.input(0)?;
     let order = match node.ints("perm")? {
         Some(perm) if perm.len() != x.shape.rank() => return Err(node.bad_attribute("perm")),
@@ -54,7 +56,7 @@ pub fn transpose<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
         None => (0..x.shape.rank()).rev().collect(),
     };
     let batch = order.iter().position(|&axis| Some(axis) == x.shape.batch);
-    let shape = Shape::new(order.iter().map(|&axis| x.shape.dims[axis]).collect(), batch)?;
+    let shape = TensorShape::new(order.iter().map(|&axis| x.shape.dims[axis]).collect(), batch)?;
     // Weights stay in the file, to be read the other way round.
     if order == [1, 0]
         && let Content::Constant(Data::Stored { .. }) = x.content
@@ -69,7 +71,7 @@ pub fn transpose<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
     pick(node, x, shape.indices(node.budget(), |axis, at| at * strides[order[axis]])?, shape)
 }
 
-pub fn slice<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn slice<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let mut x = node.input(0)?.clone();
     let starts = node.list("starts", 1, 10)?.unwrap_or_default();
     let ends = node.list("ends", 2, 10)?.unwrap_or_default();
@@ -109,7 +111,7 @@ pub fn slice<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
     Ok(x)
 }
 
-pub fn split<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn split<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let (x, parts) = (node.input(0)?, node.proto.output.len());
     let axis = node.axis(node.int("axis")?.unwrap_or(0), x.shape.rank())?;
     if x.shape.batch == Some(axis) {
@@ -137,9 +139,12 @@ pub fn split<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
     along(node, x, axis, sizes[node.output], |at| start + at)
 }
 
-pub fn gather<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn gather<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let (x, indices) = (node.input(0)?, node.input(1)?);
     let axis = node.axis(node.int("axis")?.unwrap_or(0), x.shape.rank())?;
+    if indices.term().is_some() {
+        return embed(node, x, axis, indices);
+    }
     let picked = take(node, x, axis, indices)?;
     let mut dims = x.shape.dims.clone();
     dims.splice(axis..=axis, indices.shape.dims.iter().copied());
@@ -147,11 +152,60 @@ pub fn gather<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
         .shape
         .batch
         .map(|batch| if batch > axis { batch + indices.shape.rank() - 1 } else { batch });
-    reshape::to(node, &picked, Shape::new(dims, batch)?)
+    reshape::to(node, &picked, TensorShape::new(dims, batch)?)
+}
+
+/// The rows of a constant `table` that a sample names.
+fn embed<'a>(
+    node: &NodeView<'_, 'a>,
+    table: &GraphValue<'a>,
+    axis: usize,
+    indices: &GraphValue<'a>,
+) -> Result<GraphValue<'a>> {
+    let (weights, TensorShape { dims, batch }) = (Some(node.data(table)?.clone()), &table.shape);
+    if !matches!(indices.kind, ElementType::Integer { .. }) {
+        return Err(node.invalid("has indices that are not integers"));
+    }
+    if axis > 0 || batch.is_some() || !table.kind.is_float() || table.shape.len() == 0 {
+        return Err(node.unsupported("looks a sample up in something other than rows of floats"));
+    }
+    let shape = TensorShape::new([&indices.shape.dims, &dims[1..]].concat(), indices.shape.batch)?;
+    let outputs = table.shape.len() / dims[0];
+    let rows = WeightProduct {
+        weights,
+        outputs,
+        row_per_output: false,
+        ..WeightProduct::identity(dims[0])
+    };
+    node.record(Op::Embedding(rows), &[&GraphValue { kind: table.kind, ..indices.clone() }], shape)
+}
+
+/// `Where` with a constant condition, such as a fixed mask.
+pub fn mix<'a>(
+    node: &NodeView<'_, 'a>,
+    flags: &[f64],
+    sides: [&GraphValue<'a>; 2],
+    shape: TensorShape,
+) -> Result<GraphValue<'a>> {
+    if sides[0].kind != sides[1].kind {
+        return Err(node.invalid("has operands of different types"));
+    }
+    let [yes, no] = sides.map(|side| side.shape.spread(&shape, node.budget()));
+    let (yes, no, offset) = (yes?, no?, sides[0].shape.len());
+    if !flags.contains(&0.0) {
+        return pick(node, sides[0], yes, shape);
+    }
+    if flags.iter().all(|&flag| flag == 0.0) {
+        return pick(node, sides[1], no, shape);
+    }
+    let both = TensorShape::new(vec![offset.saturating_add(sides[1].shape.len())], None)?;
+    let both = end_to_end(node, &sides, sides[usize::from(sides[0].term().is_none())], &both)?;
+    let place = |at: usize| if flags[at] != 0.0 { yes[at] } else { offset + no[at] };
+    pick(node, &both, (0..shape.len()).map(place).collect(), shape)
 }
 
 /// scikit-learn's `ArrayFeatureExtractor`, which gathers columns.
-pub fn features<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn features<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let x = node.input(0)?;
     if x.shape.rank() < 2 {
         return Err(node.unsupported("has an operand with fewer than two axes"));
@@ -160,24 +214,33 @@ pub fn features<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
 }
 
 fn take<'a>(
-    node: &Node<'_, 'a>,
-    x: &Value<'a>,
+    node: &NodeView<'_, 'a>,
+    x: &GraphValue<'a>,
     axis: usize,
-    indices: &Value<'a>,
-) -> Result<Value<'a>> {
+    indices: &GraphValue<'a>,
+) -> Result<GraphValue<'a>> {
     let places =
         node.integers(indices)?.into_iter().map(|index| node.axis(index, x.shape.dims[axis]));
     let places = places.collect::<Result<Vec<_>>>()?;
     along(node, x, axis, places.len(), |at| places[at])
 }
 
-pub fn expand<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn expand<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let x = node.input(0)?;
-    let shape = broadcast::common(node, &[&x.shape, &node.shape_in(node.input(1)?)?])?;
+    let mut target = node.shape_in(node.input(1)?)?;
+    // A fixed batch size is written as a plain number.
+    if let Some(axis) =
+        x.shape.batch.and_then(|it| (it + target.rank()).checked_sub(x.shape.rank()))
+        && target.dims[axis] as f64 == node.context.batch_size
+        && x.shape.batch.is_some_and(|own| x.shape.dims[own] == 1)
+    {
+        target.dims[axis] = 1;
+    }
+    let shape = broadcast::common(node, &[&x.shape, &target])?;
     pick(node, x, x.shape.spread(&shape, node.budget())?, shape)
 }
 
-pub fn tile<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn tile<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let (x, repeats) = (node.input(0)?, node.shape_in(node.input(1)?)?);
     if repeats.rank() != x.shape.rank() {
         return Err(node.misfit());
@@ -190,7 +253,7 @@ pub fn tile<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
     let dims =
         x.shape.dims.iter().zip(&repeats.dims).map(|(dim, count)| dim.saturating_mul(*count));
     let (shape, strides) =
-        (Shape::new(dims.collect(), x.shape.batch.or(repeats.batch))?, x.shape.strides());
+        (TensorShape::new(dims.collect(), x.shape.batch.or(repeats.batch))?, x.shape.strides());
     pick(
         node,
         x,
@@ -199,7 +262,7 @@ pub fn tile<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
     )
 }
 
-pub fn concat<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
+pub fn concat<'a>(node: &NodeView<'_, 'a>) -> Result<GraphValue<'a>> {
     let parts = node.inputs()?;
     let axis = node.int("axis")?.or((node.opset() < 4).then_some(1));
     let first = *parts.iter().find(|part| part.term().is_some()).unwrap_or(&parts[0]);
@@ -209,7 +272,7 @@ pub fn concat<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
     }
     let mut dims = first.shape.dims.clone();
     dims[axis] = 0;
-    for Value { shape, kind, .. } in &parts {
+    for GraphValue { shape, kind, .. } in &parts {
         // A single constant row beside an open batch works for a batch of one, and means that.
         let single = shape.batch.is_none() && is_open_batch(node.context.batch_size);
         if (shape.batch != first.shape.batch && !single) || first.shape.batch == Some(axis) {
@@ -221,7 +284,7 @@ pub fn concat<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
         }
         dims[axis] = dims[axis].saturating_add(shape.dims[axis]);
     }
-    let shape = Shape::new(dims, first.shape.batch)?;
+    let shape = TensorShape::new(dims, first.shape.batch)?;
     node.budget().spend(shape.len())?;
     let parts: Vec<_> = parts.into_iter().filter(|part| part.shape.len() > 0).collect();
     let joined = end_to_end(node, &parts, first, &shape)?;
@@ -242,11 +305,11 @@ pub fn concat<'a>(node: &Node<'_, 'a>) -> Result<Value<'a>> {
 
 /// All values of each part in turn. `sample` is a part that is not constant, if there is one.
 fn end_to_end<'a>(
-    node: &Node<'_, 'a>,
-    parts: &[&Value<'a>],
-    sample: &Value<'a>,
-    shape: &Shape,
-) -> Result<Value<'a>> {
+    node: &NodeView<'_, 'a>,
+    parts: &[&GraphValue<'a>],
+    sample: &GraphValue<'a>,
+    shape: &TensorShape,
+) -> Result<GraphValue<'a>> {
     if sample.term().is_none() {
         let values = parts.iter().map(|part| node.values(part)).collect::<Result<Vec<_>>>()?;
         return node.constant(
@@ -256,17 +319,17 @@ fn end_to_end<'a>(
         );
     }
     // A constant part becomes zero times the sample, plus itself.
-    let computed = |part: &&Value<'a>| match part.term() {
+    let computed = |part: &&GraphValue<'a>| match part.term() {
         Some(_) => Ok((*part).clone()),
         None => {
             let copies =
                 node.record(Op::Select(vec![0; part.shape.len()]), &[sample], part.shape.clone())?;
-            node.apply(&copies, [affine(node, 0.0, Row::new(node.values(part)?))?])
+            node.apply(&copies, [affine(node, 0.0, PerValue::new(node.values(part)?))?])
         }
     };
     let parts = parts.iter().map(computed).collect::<Result<Vec<_>>>()?;
     if let [only] = &parts[..] {
         return Ok(only.with_shape(shape.clone()));
     }
-    node.record(Op::Piece(Piece::Concat), &parts.iter().collect::<Vec<_>>(), shape.clone())
+    node.record(Op::Piece(Primitive::Concat), &parts.iter().collect::<Vec<_>>(), shape.clone())
 }

@@ -3,20 +3,20 @@
 use std::collections::BTreeMap;
 use std::{vec, vec::Vec};
 
-use crate::format::onnx::row::Row;
+use crate::format::onnx::row::PerValue;
 
 /// The coefficient of each product. A product lists its atoms in order, and no coefficient is zero.
 #[derive(Clone, Default)]
-pub struct Polynomial(BTreeMap<Vec<usize>, Row>);
+pub struct Polynomial(BTreeMap<Vec<usize>, PerValue>);
 
 impl Polynomial {
-    pub fn product(atoms: Vec<usize>, coefficient: impl Into<Row>) -> Self {
+    pub fn product(atoms: Vec<usize>, coefficient: impl Into<PerValue>) -> Self {
         let mut single = Self::default();
         single.accumulate(atoms, &coefficient.into());
         single
     }
 
-    pub fn constant(value: impl Into<Row>) -> Self {
+    pub fn constant(value: impl Into<PerValue>) -> Self {
         Self::product(Vec::new(), value)
     }
 
@@ -26,12 +26,12 @@ impl Polynomial {
 
     pub fn products(
         &self,
-    ) -> impl DoubleEndedIterator<Item = (&[usize], &Row)> + ExactSizeIterator {
+    ) -> impl DoubleEndedIterator<Item = (&[usize], &PerValue)> + ExactSizeIterator {
         self.0.iter().map(|(atoms, coefficient)| (atoms.as_slice(), coefficient))
     }
 
-    pub fn coefficient(&self, atoms: &[usize]) -> Row {
-        self.0.get(atoms).cloned().unwrap_or(Row::Uniform(0.0))
+    pub fn coefficient(&self, atoms: &[usize]) -> PerValue {
+        self.0.get(atoms).cloned().unwrap_or(PerValue::Uniform(0.0))
     }
 
     /// The numbers and atoms that are held.
@@ -39,7 +39,7 @@ impl Polynomial {
         self.products().map(|(atoms, coefficient)| atoms.len() + coefficient.held().len()).sum()
     }
 
-    fn accumulate(&mut self, mut atoms: Vec<usize>, coefficient: &Row) {
+    fn accumulate(&mut self, mut atoms: Vec<usize>, coefficient: &PerValue) {
         atoms.sort_unstable();
         match self.coefficient(&atoms).zip(coefficient, |a, b| a + b) {
             sum if sum.is(0.0) => self.0.remove(&atoms),
@@ -69,18 +69,18 @@ impl Polynomial {
         product
     }
 
-    pub fn scaled(&self, factor: impl Into<Row>) -> Self {
+    pub fn scaled(&self, factor: impl Into<PerValue>) -> Self {
         self.times(&Self::constant(factor))
     }
 
-    pub fn shifted(&self, shift: impl Into<Row>) -> Self {
+    pub fn shifted(&self, shift: impl Into<PerValue>) -> Self {
         self.plus(&Self::constant(shift))
     }
 
     /// Whether each coefficient is within the share `tolerance` of the other's.
     pub fn resembles(&self, other: &Self, tolerance: f64) -> bool {
         let close = |a: f64, b: f64| (a - b).abs() <= tolerance * a.abs().min(b.abs());
-        let agree = |a: &Row, b: &Row| {
+        let agree = |a: &PerValue, b: &PerValue| {
             (0..a.held().len().max(b.held().len())).all(|at| close(a.at(at), b.at(at)))
         };
         self.0.keys().eq(other.0.keys())
@@ -88,7 +88,7 @@ impl Polynomial {
     }
 
     /// The scale and shift that would turn `pattern` into this, judged by one product.
-    pub fn relative_to(&self, pattern: &Self) -> Option<(Row, Row)> {
+    pub fn relative_to(&self, pattern: &Self) -> Option<(PerValue, PerValue)> {
         let (atoms, unit) =
             pattern.products().next_back().filter(|(atoms, _)| !atoms.is_empty())?;
         let scale = self.coefficient(atoms).zip(unit, |a, b| a / b);

@@ -7,7 +7,7 @@ use std::{vec, vec::Vec};
 
 use crate::error::Result;
 use crate::float::Float;
-use crate::format::onnx::row::{Affine, LARGE_SHIFT, Row};
+use crate::format::onnx::row::{Affine, LARGE_SHIFT, PerValue};
 use crate::format::onnx::term::Op;
 use crate::network::Scaling;
 
@@ -80,9 +80,9 @@ fn ordered([a, b]: [f64; 2]) -> [f64; 2] {
 }
 
 /// What happens to each value at one end of a network.
-pub struct End(Vec<Map>);
+pub struct EndMaps(Vec<Map>);
 
-impl End {
+impl EndMaps {
     pub fn takes(op: &Op<'_>) -> bool {
         matches!(op, Op::Affine(_) | Op::Clip(_))
     }
@@ -116,7 +116,7 @@ impl End {
             let lost = (T::of(map.mean()).as_double() - map.mean()) * map.scale;
             if map.shift.abs() > LARGE_SHIFT && lost.abs() > T::PRECISION { lost } else { 0.0 }
         };
-        Affine::new(1.0, Row::new(self.0.iter().map(remainder).collect()))
+        Affine::new(1.0, PerValue::new(self.0.iter().map(remainder).collect()))
     }
 
     /// Whether an output scaling that goes on with `next` would be a difference of large values.

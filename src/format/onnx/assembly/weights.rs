@@ -9,26 +9,26 @@ use crate::error::Result;
 use crate::float::Float;
 use crate::format::onnx::limits::Budget;
 use crate::format::onnx::row::Affine;
-use crate::format::onnx::term::Dense;
-use crate::format::onnx::value::{Data, Kind};
+use crate::format::onnx::term::WeightProduct;
+use crate::format::onnx::value::{Data, ElementType};
 use crate::format::tensor::read_weights;
 use crate::kernel::tensor::{Layout, Role, Tensor};
 use crate::network::Layer;
 
 /// What happens to a layer's inputs before they meet its weights.
 pub struct Feed {
-    /// The distinct inputs that are used, and how many there are in all.
+    /// The inputs that are used, and how many there are in all.
     pub columns: Option<(Vec<usize>, usize)>,
     pub before: Affine,
 }
 
 pub fn layer<T: Float>(
     feed: &Feed,
-    dense: &Dense<'_>,
+    dense: &WeightProduct<'_>,
     activation: AnyActivation,
     budget: &Budget,
 ) -> Result<Layer<T>> {
-    let (Feed { columns, before }, Dense { kept, after, .. }) = (feed, dense);
+    let (Feed { columns, before }, WeightProduct { kept, after, .. }) = (feed, dense);
     let has_bias = dense.has_bias || !before.shift.is(0.0) || !after.shift.is(0.0);
     let reserve = |inputs: usize, outputs: usize| {
         // The plain product comes first, because it keeps the padded one from overflowing.
@@ -67,7 +67,10 @@ pub fn layer<T: Float>(
                 });
                 let weight = weight.as_double() * after.scale.at(output);
                 *bias += weight * before.shift.at(input);
-                weights[layout.index(output, column)] = T::of(weight * before.scale.at(input));
+                // An input that is used twice gets the sum of its weights.
+                let folded = &mut weights[layout.index(output, column)];
+                let earlier = if rearranged { folded.as_double() } else { 0.0 };
+                *folded = T::of(earlier + weight * before.scale.at(input));
             }
         }
     }
@@ -78,10 +81,20 @@ pub fn layer<T: Float>(
     Ok(layer)
 }
 
-fn read<T: Float>(dense: &Dense<'_>, weights: &mut Tensor<T>) -> Result<()> {
-    let Dense { inputs, outputs, row_per_output, .. } = *dense;
+/// An embedding's table, with a column for each index.
+pub fn table<T: Float>(rows: &WeightProduct<'_>, budget: &Budget) -> Result<Tensor<T>> {
+    budget.spend(rows.inputs.saturating_mul(rows.outputs))?;
+    let layout = Layout::new::<T>(Role::Table, rows.outputs, rows.inputs);
+    budget.spend(layout.len() - rows.inputs * rows.outputs)?;
+    let mut table = Tensor::zeros(layout);
+    read(rows, &mut table)?;
+    Ok(table)
+}
+
+fn read<T: Float>(dense: &WeightProduct<'_>, weights: &mut Tensor<T>) -> Result<()> {
+    let WeightProduct { inputs, outputs, row_per_output, .. } = *dense;
     match &dense.weights {
-        Some(Data::Stored { source, range, kind: Kind::Float(precision), transposed }) => {
+        Some(Data::Stored { source, range, kind: ElementType::Float(precision), transposed }) => {
             read_weights(
                 weights,
                 (source, range.start, *precision),
@@ -89,7 +102,7 @@ fn read<T: Float>(dense: &Dense<'_>, weights: &mut Tensor<T>) -> Result<()> {
             )?;
         }
         Some(Data::Stored { .. }) => {
-            unreachable!("weights have the sample's type, which is a float")
+            unreachable!("the operators accept only floats as weights")
         }
         Some(Data::Computed(values)) => {
             let (layout, weights) = weights.split_mut();

@@ -2,16 +2,17 @@
 
 use std::{vec, vec::Vec};
 
-use super::Step;
+use super::runs::RunStep;
 use crate::activation::Function;
 use crate::error::Result;
 use crate::format::onnx::limits::Budget;
-use crate::format::onnx::row::{Affine, Clip, Row};
-use crate::format::onnx::term::{Dense, Op, Piece, compose};
+use crate::format::onnx::row::{Affine, Clip, PerValue};
+use crate::format::onnx::term::{Op, Primitive, WeightProduct, compose};
+use crate::kernel::norm::Norm;
 
-/// Every rewrite shortens the chain, or moves a selection or a mean towards the input, so this ends.
-pub(super) fn simplify<'a>(mut waiting: Vec<Step<'a>>, budget: &Budget) -> Result<Vec<Step<'a>>> {
-    let mut done: Vec<Step<'a>> = Vec::with_capacity(waiting.len());
+/// Every rewrite shortens the run, or moves a selection or a mean towards the input, so this ends.
+pub fn simplify<'a>(mut waiting: Vec<RunStep<'a>>, budget: &Budget) -> Result<Vec<RunStep<'a>>> {
+    let mut done: Vec<RunStep<'a>> = Vec::with_capacity(waiting.len());
     waiting.reverse();
     while let Some(step) = waiting.pop() {
         let (width, origin) = (step.width, step.origin);
@@ -27,7 +28,7 @@ pub(super) fn simplify<'a>(mut waiting: Vec<Step<'a>>, budget: &Budget) -> Resul
             .filter(|_| matches!(step.op, Op::Select(_)))
             .map_or(origin, |last| last.origin);
         done.truncate(done.len() - replaced);
-        waiting.extend(ops.into_iter().rev().map(|op| Step {
+        waiting.extend(ops.into_iter().rev().map(|op| RunStep {
             origin: if matches!(op, Op::Select(_)) { origin } else { passed },
             op,
             width,
@@ -38,24 +39,25 @@ pub(super) fn simplify<'a>(mut waiting: Vec<Step<'a>>, budget: &Budget) -> Resul
 
 /// How many steps at the end of `done` go together with `next`, and what replaces them all.
 fn rewrite<'a>(
-    done: &[Step<'a>],
-    step: &Step<'a>,
+    done: &[RunStep<'a>],
+    step: &RunStep<'a>,
     following: Option<&Op<'a>>,
 ) -> Option<(usize, Vec<Op<'a>>)> {
     use Function::{Identity, Relu, Sigmoid, Sine, Softplus};
-    use {Op::Activation, Piece::*};
+    use {Op::Activation, Primitive::*};
     let back = |count: usize| done.len().checked_sub(count).map(|index| &done[index].op);
     let negate = || Op::Affine(Affine::new(-1.0, 0.0));
     let one_plus_exp = matches!((back(2), back(1)), (Some(Op::Piece(Exp)), Some(Op::Affine(it))) if it.scale.is(1.0) && it.shift.is(1.0));
     // Adding zeros gives a layer a bias that can be trained. Multiplying by one does not.
-    let (next, adds) = (&step.op, matches!(step.origin.operator(), "Add" | "Gemm" | "Conv"));
+    let (next, operator) = (&step.op, step.origin.operator());
+    let adds = matches!(operator, "Add" | "Gemm" | "Conv" | "LinearClassifier" | "LinearRegressor");
     let is_bias = |affine: &Affine| affine.scale.is(1.0) && (adds || !affine.shift.is(0.0));
     // A binary classifier's `[1 - p, p]` is a selection of `p` twice, and then this scaling.
     let two_classes = matches!(following, Some(Op::Affine(it)) if is_complement(it));
     let merged = |op| Some((1, vec![op]));
     match (back(1), next) {
         (Some(Op::Dense(dense)), Op::Affine(bias)) if !dense.has_bias && is_bias(bias) => {
-            merged(Op::Dense(Dense {
+            merged(Op::Dense(WeightProduct {
                 after: dense.after.then(bias),
                 has_bias: true,
                 ..dense.clone()
@@ -98,11 +100,16 @@ fn rewrite<'a>(
         (Some(Activation(Sigmoid)), Op::Piece(Log)) => {
             Some((1, vec![negate(), Activation(Softplus), negate()]))
         }
-        (Some(Op::Piece(Centre)), &Op::Piece(Rescale { epsilon }) | &Op::Norm { epsilon }) => {
-            merged(Op::Norm { epsilon })
-        }
+        (
+            Some(Op::Piece(Centre)),
+            &Op::Piece(Rescale { epsilon }) | &Op::Norm(Norm { epsilon, .. }),
+        ) => merged(Op::Norm(Norm { epsilon, is_centred: true })),
         (Some(Op::Piece(Exp) | Op::Softmax { log: false }), Op::Piece(Share))
         | (Some(Op::Softmax { log: true }), Op::Piece(Exp)) => merged(Op::Softmax { log: false }),
+        // One class against the rest: the shares of sigmoids are the softmax of their logarithms.
+        (Some(Activation(Sigmoid)), Op::Piece(Share)) => {
+            Some((1, vec![negate(), Activation(Softplus), negate(), Op::Softmax { log: false }]))
+        }
         (Some(Op::Softmax { log: false }), Op::Piece(Log)) => merged(Op::Softmax { log: true }),
         (Some(Op::Piece(Lower | Centre) | Op::Softmax { log: true }), Op::Softmax { .. }) => {
             merged(next.clone())
@@ -112,9 +119,10 @@ fn rewrite<'a>(
         (Some(Activation(Sigmoid)), Op::Select(indices))
             if two_classes && indices[..] == [0, 0] =>
         {
-            let logits = Affine::new(Row::new([0.0, 1.0].into()), 0.0);
+            let logits = Affine::new(PerValue::new([0.0, 1.0].into()), 0.0);
             // The complement that follows is undone, which is exact.
-            let undo = Affine::new(Row::new([-1.0, 1.0].into()), Row::new([1.0, 0.0].into()));
+            let undo =
+                Affine::new(PerValue::new([-1.0, 1.0].into()), PerValue::new([1.0, 0.0].into()));
             Some((
                 1,
                 vec![

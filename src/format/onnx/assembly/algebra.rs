@@ -10,7 +10,7 @@ use super::region::Region;
 use crate::activation::Function;
 use crate::error::Result;
 use crate::format::onnx::limits::Budget;
-use crate::format::onnx::term::{Op, Piece, Term};
+use crate::format::onnx::term::{Op, Primitive, SampleTerm};
 
 /// No known formula multiplies out to more.
 const MOST_PRODUCTS: usize = 64;
@@ -24,7 +24,7 @@ pub const Z: usize = 0;
 pub enum Symbol {
     Start,
     Function(Function),
-    Piece(Piece),
+    Piece(Primitive),
 }
 
 pub struct Algebra {
@@ -60,20 +60,23 @@ impl Algebra {
         self.atom(Symbol::Function(function), &[x])
     }
 
-    pub fn piece(&mut self, piece: Piece, x: &Polynomial) -> Polynomial {
+    pub fn piece(&mut self, piece: Primitive, x: &Polynomial) -> Polynomial {
         let negative = x.products().next().is_some_and(|(_, first)| first.at(0) < 0.0);
         match piece {
-            Piece::Exp if x.products().len() == 0 => Polynomial::constant(1.0),
+            Primitive::Exp if x.products().len() == 0 => Polynomial::constant(1.0),
             // The error function is odd.
-            Piece::Erf if negative => self.piece(piece, &x.scaled(-1.0)).scaled(-1.0),
-            Piece::Mean => self.mean(x),
+            Primitive::Erf if negative => self.piece(piece, &x.scaled(-1.0)).scaled(-1.0),
+            Primitive::Mean => self.mean(x),
             _ => self.atom(Symbol::Piece(piece), &[x]),
         }
     }
 
     /// The mean is linear, and factors that are the same across a sample move out of it.
     fn mean(&mut self, x: &Polynomial) -> Polynomial {
-        let symbol = Symbol::Piece(Piece::Mean);
+        let symbol = Symbol::Piece(Primitive::Mean);
+        if self.width == 1 {
+            return x.clone();
+        }
         if x.products().any(|(_, coefficient)| coefficient.uniform().is_none()) {
             return self.atom(symbol, &[x]);
         }
@@ -109,10 +112,10 @@ impl Algebra {
             let pairs: usize = operands.iter().map(|x| x.products().len().max(1)).take(2).product();
             let degree =
                 operands.iter().flat_map(|x| x.products()).map(|(atoms, _)| atoms.len()).max();
-            let partial = matches!(term.op, Op::Piece(Piece::Mean | Piece::Largest))
+            let partial = matches!(term.op, Op::Piece(Primitive::Mean | Primitive::Largest))
                 && region.terms[term.operands[0]].width != width;
             // Two comparisons could single out `z = 0`, which neither reading sees.
-            if let Op::Piece(Piece::Where) = term.op {
+            if let Op::Piece(Primitive::Where) = term.op {
                 let condition = &region.terms[term.operands[0]];
                 let negated = condition.origin.operator() == "Not";
                 comparisons.insert(if negated { condition.operands[0] } else { term.operands[0] });
@@ -133,18 +136,20 @@ impl Algebra {
 
     fn evaluate(
         &mut self,
-        term: &Term<'_>,
+        term: &SampleTerm<'_>,
         operands: &[&Polynomial],
         positive: bool,
     ) -> Option<Polynomial> {
         let (x, sign) = (operands[0], self.sign(operands[0], positive));
         Some(match (&term.op, operands) {
             (Op::Affine(affine), _) => x.scaled(affine.scale.clone()).shifted(affine.shift.clone()),
+            // In a formula, a selection only repeats a single value.
+            (Op::Select(_), _) => x.clone(),
             (Op::Clip(clip), _) => {
                 let mut x = x.clone();
                 for (piece, limit, open) in [
-                    (Piece::Max, &clip.low, f64::NEG_INFINITY),
-                    (Piece::Min, &clip.high, f64::INFINITY),
+                    (Primitive::Max, &clip.low, f64::NEG_INFINITY),
+                    (Primitive::Min, &clip.high, f64::INFINITY),
                 ] {
                     if !limit.is(open) {
                         x = self.extreme(
@@ -165,16 +170,16 @@ impl Algebra {
                 (Function::Relu, Some(false)) => Polynomial::default(),
                 (Function::LeakyRelu { slope }, Some(false)) => x.scaled(slope),
                 (Function::Elu { alpha }, Some(false)) => {
-                    self.piece(Piece::Exp, x).shifted(-1.0).scaled(alpha)
+                    self.piece(Primitive::Exp, x).shifted(-1.0).scaled(alpha)
                 }
                 _ => self.function(function, x),
             },
-            (Op::Piece(Piece::Add), [a, b]) => a.plus(b),
-            (Op::Piece(Piece::Mul), [a, b]) => a.times(b),
-            (&Op::Piece(piece @ (Piece::Max | Piece::Min)), [a, b]) => {
+            (Op::Piece(Primitive::Add), [a, b]) => a.plus(b),
+            (Op::Piece(Primitive::Mul), [a, b]) => a.times(b),
+            (&Op::Piece(piece @ (Primitive::Max | Primitive::Min)), [a, b]) => {
                 self.extreme(piece, a, b, positive)?
             }
-            (Op::Piece(Piece::Where), &[_, yes, no]) => match slope(x) {
+            (Op::Piece(Primitive::Where), &[_, yes, no]) => match slope(x) {
                 Some(_) => {
                     if sign? {
                         yes.clone()
@@ -182,7 +187,7 @@ impl Algebra {
                         no.clone()
                     }
                 }
-                None => self.atom(Symbol::Piece(Piece::Where), operands),
+                None => self.atom(Symbol::Piece(Primitive::Where), operands),
             },
             (&Op::Piece(piece), [_]) => self.piece(piece, x),
             _ => return None,
@@ -191,13 +196,13 @@ impl Algebra {
 
     fn extreme(
         &mut self,
-        piece: Piece,
+        piece: Primitive,
         a: &Polynomial,
         b: &Polynomial,
         positive: bool,
     ) -> Option<Polynomial> {
         let first_is_larger = self.sign(&a.minus(b), positive)?;
-        Some(if first_is_larger == (piece == Piece::Max) { a.clone() } else { b.clone() })
+        Some(if first_is_larger == (piece == Primitive::Max) { a.clone() } else { b.clone() })
     }
 
     /// Whether `x` is at least zero, or else at most zero, if that follows from the sign of `z`.
@@ -209,7 +214,7 @@ impl Algebra {
             return Some((slope > 0.0) == positive);
         }
         // Keras and Flax guard a variance against rounding below zero.
-        self.arguments(Symbol::Piece(Piece::Mean))?;
+        self.arguments(Symbol::Piece(Primitive::Mean))?;
         let variance = self.variance();
         let factor = x.relative_to(&variance)?.0.uniform()?;
         x.resembles(&variance.scaled(factor), 0.0).then_some(factor > 0.0)
