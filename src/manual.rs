@@ -6,6 +6,7 @@ macro_rules! links {
     () => {
         "[architecture]: crate::manual::architecture
 [devices]: crate::manual::devices
+[graphs]: crate::manual::graphs
 [inside]: crate::manual::inside
 [model-files]: crate::manual::model_files
 [names]: crate::manual::names
@@ -32,6 +33,7 @@ macro_rules! pages {
 pages! {
     architecture = "architecture.md",
     devices = "devices.md",
+    graphs = "graphs.md",
     inside = "inside.md" "curve-fit.svg",
     model_files = "model-files.md",
     names = "names.md",

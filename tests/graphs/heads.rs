@@ -193,7 +193,7 @@ fn losses_and_targets_that_do_not_fit_are_named() {
         error(none().head("flag", Poisson, 1.0), &[0.0]),
         Error::Incompatible(Conflict::LastActivation { .. })
     ));
-    let other = build(Network::<f64>::builder(2).head("size", |head| head));
+    let other = build(Network::<f64>::builder(2).head("size", |head| head.layer(2, Identity)));
     assert!(matches!(
         other.backward(&[0.0; 2], &[0.0; 4], &all()),
         Err(Error::DifferentArchitecture { what: "heads" })
