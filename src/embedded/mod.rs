@@ -26,6 +26,8 @@
 //! ```
 
 #[cfg(feature = "alloc")]
+mod body;
+#[cfg(feature = "alloc")]
 mod names;
 #[cfg(feature = "alloc")]
 mod source;
@@ -33,6 +35,6 @@ mod values;
 
 #[doc(no_inline)]
 pub use fearless_simd::Simd;
-pub use values::Values;
+pub use values::{Values, are_indices};
 
 pub use crate::kernel::fixed::{Steps, table::Table};

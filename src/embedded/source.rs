@@ -3,17 +3,19 @@
 use alloc::{format, string::String, vec::Vec};
 use core::any::type_name;
 
+use super::body::Body;
 use super::names::{check_name, check_path};
-use crate::activation::AnyActivation;
-use crate::error::{Conflict, Result, check_length};
+use crate::error::Result;
 use crate::float::Float;
-use crate::kernel::tensor::Tensor;
-use crate::network::{Layer, Network, Scaling};
-use crate::op::{Op, Owner, activation::Activate};
+use crate::network::Network;
+use crate::op::{Node, Op};
 
 impl<T: Float> Network<T> {
     /// Rust source for `pub fn name(input: &[T; INPUTS]) -> [T; OUTPUTS]`, which predicts as this
     /// network does, with no heap. It builds against this crate with no features.
+    ///
+    /// With [embeddings](crate::NetworkBuilder::embedding) it returns `Option<[T; OUTPUTS]>`, which
+    /// is `None` if an index is out of range or not whole.
     ///
     /// The parameters and scaling are exact, in `static` arrays. Sums are added in another order
     /// than by [`forward`](Self::forward), so the results agree to rounding, not to the bit.
@@ -29,7 +31,7 @@ impl<T: Float> Network<T> {
     /// ```
     ///
     /// # Errors
-    /// `name` is a keyword or no ASCII identifier, or a layer has an activation of your own, which
+    /// `name` is a keyword or no ASCII identifier, or the network has an activation of your own, which
     /// needs [`to_rust_source_with`](Self::to_rust_source_with).
     pub fn to_rust_source(&self, name: &str) -> Result<String> {
         self.to_rust_source_with(name, &[])
@@ -37,7 +39,7 @@ impl<T: Float> Network<T> {
 
     /// As [`to_rust_source`](Self::to_rust_source), for a network with your own activations.
     ///
-    /// `paths` has an entry for each layer that has one, first to last. It names a unit struct, a
+    /// `paths` has an entry for each layer or other part that has one, first to last. It names a unit struct, a
     /// `const` or a `static`, as seen from where the source will stand.
     ///
     /// ```
@@ -61,55 +63,26 @@ impl<T: Float> Network<T> {
     pub fn to_rust_source_with(&self, name: &str, paths: &[&str]) -> Result<String> {
         check_name(name)?;
         paths.iter().try_for_each(|path| check_path(path))?;
-        let (mut body, mut unused) = (Body::default(), paths.iter());
-        let nodes = &self.architecture().graph.nodes;
-        for node in nodes {
-            let (tensors, layer) = (
-                self.tensors_of(&node.parameters),
-                if let Owner::Layer(layer) = node.parameters.owner { layer } else { 0 },
-            );
-            match (&node.op, &nodes[node.inputs[0]].op) {
-                (Op::Scale(scale), _) if scale.is_inward => {
-                    body.scale("scale_inputs", "INPUT", self.input_scaling())
-                }
-                (Op::Scale(_), _) => body.scale("scale_outputs", "OUTPUT", self.output_scaling()),
-                (Op::Dense(_), _) => body.dense(layer, tensors),
-                (Op::Gain(_), Op::Standardise(norm)) => {
-                    let table = body.table(
-                        &format!("NORM_{layer}"),
-                        node.rows,
-                        tensors.iter().flat_map(Tensor::flat),
-                    );
-                    body.step(&format!("normalise({table}, {})", literal(norm.0.epsilon)));
-                }
-                (Op::Activate(Activate { activation, .. }), _) if activation.custom().is_some() => {
-                    let path = unused.next().ok_or_else(|| Conflict::SourceActivation {
-                        layer,
-                        name: activation.name().into(),
-                    })?;
-                    body.step(&format!("activate(&{path})"));
-                }
-                (Op::Activate(op), _) => body.activate(&op.activation),
-                (Op::Softmax(op), _) => {
-                    body.step(if op.log { "log_softmax()" } else { "softmax()" })
-                }
-                (Op::Input | Op::Standardise(_) | Op::Dropout(_), _) => {}
-                (op, _) => unreachable!("no network has {op:?} here"),
-            }
-        }
-        check_length("the list of paths", paths.len() - unused.len(), paths.len())?;
-
+        let Body { tables, statements } = Body::new(self, paths)?;
         let widest = self.architecture().widest;
         let [input, output, widest] = [self.inputs(), self.outputs(), widest]
             .map(|width| format!("[{}; {width}]", type_name::<T>()));
-        let (Body { tables, steps }, version) = (body, env!("CARGO_PKG_VERSION"));
+        let table = if tables.is_empty() { "" } else { "Table, " };
+        let (note, result, call) = match index_checks(self) {
+            Some(checks) => (
+                "\n/// It gives `None` if an index is out of range or not whole.",
+                format!("Option<{output}>"),
+                format!("({checks})\n        .then(|| Generated::run(input))"),
+            ),
+            None => ("", output.clone(), "Generated::run(input)".into()),
+        };
         Ok(format!(
             "\
-/// A network of {count} parameters, written by perceptra {version}.
+/// A network of {count} parameters, written by perceptra {version}.{note}
 #[rustfmt::skip]
 #[allow(clippy::approx_constant, clippy::excessive_precision, clippy::unreadable_literal)]
-pub fn {name}(input: &{input}) -> {output} {{
-    use perceptra::embedded::{{Simd, Steps, Table, Values}};
+pub fn {name}(input: &{input}) -> {result} {{
+    use perceptra::embedded::{{Simd, Steps, {table}Values}};
 
     struct Generated;
     impl Steps<{input}, {output}> for Generated {{
@@ -118,102 +91,35 @@ pub fn {name}(input: &{input}) -> {output} {{
 
         #[inline(always)]
         fn with<S: Simd>(simd: S, input: &{input}) -> {output} {{
-            Values::new(simd, input)
-{steps}                .to_array()
-        }}
+{statements}        }}
     }}
 
 {tables}
-    Generated::run(input)
+    {call}
 }}
 ",
             count = self.parameter_count(),
+            version = env!("CARGO_PKG_VERSION"),
             light = is_light(self),
         ))
     }
 }
 
+/// The condition that all indices are valid, if there are any.
+fn index_checks<T: Float>(network: &Network<T>) -> Option<String> {
+    let checks = network.architecture().indices.iter().map(|(inputs, count)| {
+        format!("perceptra::embedded::are_indices(&input[{inputs:?}], {count})")
+    });
+    Some(Vec::from_iter(checks).join("\n        && ")).filter(|checks| !checks.is_empty())
+}
+
 /// Finding the CPU's level and calling its code costs about as much as a dozen narrow vector
 /// operations: some fifty parameters, or less than one smooth activation.
 fn is_light<T: Float>(network: &Network<T>) -> bool {
-    let straight = |layer: &Layer<T>| layer.activation().is_piecewise_linear();
-    network.parameter_count() * size_of::<T>() <= 200 && network.layers().iter().all(straight)
-}
-
-/// The parts of the function that grow with the network.
-#[derive(Default)]
-struct Body {
-    tables: String,
-    steps: String,
-}
-
-impl Body {
-    fn step(&mut self, call: &str) {
-        self.steps += &format!("                .{call}\n");
-    }
-
-    /// Declares a table of arrays of `len` values, and returns a reference to it.
-    fn table<T: Float>(
-        &mut self,
-        name: &str,
-        len: usize,
-        values: impl IntoIterator<Item = T>,
-    ) -> String {
-        let values: Vec<_> = values.into_iter().map(literal).collect();
-        let (kind, count) = (type_name::<T>(), values.len() / len);
-        self.tables +=
-            &format!("    static {name}: Table<{kind}, {len}, {count}> = Table::new([\n");
-        for array in values.chunks(len) {
-            self.tables += &format!("        [{}],\n", array.join(", "));
-        }
-        self.tables += "    ]);\n";
-        format!("&{name}")
-    }
-
-    fn scale<T: Float>(&mut self, method: &str, side: &str, scaling: Option<&Scaling<T>>) {
-        let Some(scaling) = scaling else { return };
-        let mut pair = |name, (first, second): (&[T], &[T])| {
-            self.table(&format!("{side}_{name}"), first.len(), first.iter().chain(second).copied())
-        };
-        let moments = pair("SCALING", (scaling.mean(), scaling.deviation()));
-        let limits = scaling.limits().map(|limits| format!("Some({})", pair("LIMITS", limits)));
-        self.step(&format!("{method}({moments}, {})", limits.as_deref().unwrap_or("None")));
-    }
-
-    fn dense<T: Float>(&mut self, layer: usize, tensors: &[Tensor<T>]) {
-        let (layout, view, name) =
-            (tensors[0].layout(), tensors[0].view(), format!("WEIGHTS_{layer}"));
-        // The layout reckons with the widest vectors. A lone output wastes even the narrowest.
-        let by_rows = layout.transposed || (layout.rows == 1 && layout.columns >= 4);
-        let (method, view) =
-            if by_rows { ("affine_by_rows", view.transposed()) } else { ("affine", view) };
-        let weights = self.table(
-            &name,
-            view.rows(),
-            (0..view.columns()).flat_map(|column| view.column(column)),
-        );
-        let bias =
-            (0..layout.rows).map(|row| tensors.get(1).map_or(T::ZERO, |bias| bias.as_slice()[row]));
-        let bias = self.table(&format!("BIAS_{layer}"), layout.rows, bias);
-        self.step(&format!("{method}({weights}, {bias})"));
-    }
-
-    /// Each built-in activation is the method of its name.
-    fn activate(&mut self, activation: &AnyActivation) {
-        if let Some(function) = activation.function().filter(|_| !activation.is_identity()) {
-            let arguments: Vec<_> =
-                function.parameters().map(|(_, value)| literal(value)).collect();
-            self.step(&format!("{}({})", function.name(), arguments.join(", ")));
-        }
-    }
-}
-
-/// The shortest text that reads back to the same bits. Limits can be infinite; nothing is NaN.
-fn literal<T: Float>(value: T) -> String {
-    let sign = if value < T::ZERO { "-" } else { "" };
-    if value.is_finite() {
-        format!("{value:?}")
-    } else {
-        format!("{sign}{}::INFINITY", type_name::<T>())
-    }
+    let straight = |node: &Node| match &node.op {
+        Op::Activate(op) => op.activation.is_piecewise_linear(),
+        op => !matches!(op, Op::Softmax(_)),
+    };
+    network.parameter_count() * size_of::<T>() <= 200
+        && network.architecture().graph.nodes.iter().all(straight)
 }

@@ -3,13 +3,21 @@
 use fearless_simd::prelude::*;
 
 use crate::activation::{Activation, built_in, built_in::with_built_ins};
-use crate::kernel::element::Element;
+use crate::kernel::element::{Element, padded};
 use crate::kernel::fixed::{affine, table::Table};
 use crate::kernel::lanes::Lanes;
 use crate::kernel::norm::{Norm, standardise};
+use crate::kernel::panel::Panel;
+use crate::kernel::reduce::sum_rows;
 use crate::kernel::scale::{inward, outward};
 use crate::kernel::softmax::softmax;
 use crate::kernel::vector::{lanes, load, store};
+
+/// Whether all `values` are whole numbers from 0 up and below `count`, as an embedding needs.
+#[inline(always)]
+pub fn are_indices<T: Element>(values: &[T], count: usize) -> bool {
+    values.iter().all(|value| value.as_index(count).is_some())
+}
 
 /// `N` values on the stack, with a method for each thing that a network can do to them.
 #[derive(Clone, Debug)]
@@ -49,7 +57,7 @@ impl<S: Simd, T: Element, const N: usize> Values<S, T, N> {
         columns: &Table<T, M, N>,
         bias: &Table<T, M>,
     ) -> Values<S, T, M> {
-        let mut sums = Values { simd: self.simd, table: Table::zeros() };
+        let mut sums = self.zeros();
         affine::by_columns(self.simd, columns, bias, &self.table, &mut sums.table);
         sums
     }
@@ -61,15 +69,90 @@ impl<S: Simd, T: Element, const N: usize> Values<S, T, N> {
         rows: &Table<T, N, M>,
         bias: &Table<T, M>,
     ) -> Values<S, T, M> {
-        let mut sums = Values { simd: self.simd, table: Table::zeros() };
+        let mut sums = self.zeros();
         affine::by_rows(self.simd, rows, bias, &self.table, &mut sums.table);
         sums
+    }
+
+    /// The array of `table` for each value, side by side. A value that is no
+    /// [index](are_indices) gives NaN.
+    #[inline(always)]
+    pub fn embed<const M: usize, const WIDTH: usize, const COUNT: usize>(
+        &self,
+        table: &Table<T, WIDTH, COUNT>,
+    ) -> Values<S, T, M> {
+        const { assert!(M == N * WIDTH, "the result must hold an array for each value") };
+        let mut vectors = self.zeros();
+        for (vector, value) in vectors.table.arrays[0].chunks_exact_mut(WIDTH).zip(self.values()) {
+            match value.as_index(COUNT) {
+                Some(index) => vector.copy_from_slice(&table.arrays[index]),
+                None => vector.fill(T::of(f64::NAN)),
+            }
+        }
+        vectors
+    }
+
+    /// The `M` values from `START` on.
+    #[inline(always)]
+    pub fn slice<const START: usize, const M: usize>(&self) -> Values<S, T, M> {
+        const { assert!(START + M <= N, "a slice must lie within the values") };
+        let mut slice = self.zeros();
+        slice.table.arrays[0].copy_from_slice(&self.values()[START..START + M]);
+        slice
+    }
+
+    /// These values, then those of `other`.
+    #[inline(always)]
+    pub fn join<const M: usize, const K: usize>(&self, other: &Values<S, T, K>) -> Values<S, T, M> {
+        const { assert!(M == N + K, "the result must hold both") };
+        let mut both = self.zeros();
+        both.table.arrays[0][..N].copy_from_slice(self.values());
+        both.table.arrays[0][N..].copy_from_slice(other.values());
+        both
+    }
+
+    /// `factor` times the sum of the values, `M` times over.
+    #[inline(always)]
+    pub fn sum<const M: usize>(&self, factor: f64) -> Values<S, T, M> {
+        let (terms, mut sums) =
+            (Panel::new(self.table.onward(0), N, 1, padded::<T>(N)), self.zeros());
+        sum_rows(self.simd, terms, T::of(factor), sums.table.panel());
+        sums
+    }
+
+    /// `a * self + b * other`.
+    #[inline(always)]
+    pub fn add(&mut self, other: &Self, [a, b]: [f64; 2]) -> &mut Self {
+        self.each_vector(
+            #[inline(always)]
+            |x, at| x.mul_add(a, read(x, &other.table, 0, at) * b),
+        )
+    }
+
+    /// Multiplies by `other`, value by value.
+    #[inline(always)]
+    pub fn multiply(&mut self, other: &Self) -> &mut Self {
+        self.each_vector(
+            #[inline(always)]
+            |x, at| x * read(x, &other.table, 0, at),
+        )
     }
 
     /// Layer normalisation. `norm` holds the gains, then the shifts.
     #[inline(always)]
     pub fn normalise(&mut self, norm: &Table<T, N, 2>, epsilon: f64) -> &mut Self {
-        standardise(self.simd, Norm { epsilon, is_centred: true }, self.table.panel(), None);
+        self.normalise_as(Norm { epsilon, is_centred: true }, norm)
+    }
+
+    /// RMS normalisation, with a table as for [`normalise`](Self::normalise).
+    #[inline(always)]
+    pub fn normalise_rms(&mut self, norm: &Table<T, N, 2>, epsilon: f64) -> &mut Self {
+        self.normalise_as(Norm { epsilon, is_centred: false }, norm)
+    }
+
+    #[inline(always)]
+    fn normalise_as(&mut self, kind: Norm, norm: &Table<T, N, 2>) -> &mut Self {
+        standardise(self.simd, kind, self.table.panel(), None);
         self.each_vector(
             #[inline(always)]
             |x, at| x.mul_add(read(x, norm, 0, at), read(x, norm, 1, at)),
@@ -128,6 +211,16 @@ impl<S: Simd, T: Element, const N: usize> Values<S, T, N> {
         self
     }
 
+    #[inline(always)]
+    fn values(&self) -> &[T; N] {
+        &self.table.arrays[0]
+    }
+
+    #[inline(always)]
+    fn zeros<const M: usize>(&self) -> Values<S, T, M> {
+        Values { simd: self.simd, table: Table::zeros() }
+    }
+
     /// `map` is given each vector and where it starts.
     #[inline(always)]
     fn each_vector(&mut self, map: impl Fn(Lanes<S, T>, usize) -> Lanes<S, T>) -> &mut Self {
@@ -142,9 +235,9 @@ impl<S: Simd, T: Element, const N: usize> Values<S, T, N> {
 
 /// The lanes of one of a table's arrays from `at` on, at the level of `like`.
 #[inline(always)]
-fn read<S: Simd, T: Element, const N: usize>(
+fn read<S: Simd, T: Element, const N: usize, const COUNT: usize>(
     like: Lanes<S, T>,
-    table: &Table<T, N, 2>,
+    table: &Table<T, N, COUNT>,
     array: usize,
     at: usize,
 ) -> Lanes<S, T> {

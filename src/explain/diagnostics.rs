@@ -6,6 +6,7 @@ use core::fmt;
 use nalgebra::{DMatrixView, Dyn};
 
 use super::number::rounded;
+use super::parts::{describe, parameters_of};
 use super::state::NeuronState;
 use crate::data::Batch;
 use crate::data::{Dataset, to_matrix};
@@ -14,7 +15,7 @@ use crate::float::{Float, compiled};
 use crate::kernel::view::View;
 use crate::loss::Loss;
 use crate::metrics::root_mean_square;
-use crate::network::{Gradients, Network};
+use crate::network::{Gradients, Network, Part};
 use crate::pass::objective::Objective;
 use crate::pass::scheduler::workspace::Workspace;
 use crate::pass::tape::Wanted;
@@ -29,6 +30,8 @@ const BLOCK: usize = 256;
 pub struct Diagnostics {
     /// Each layer, first to last.
     pub layers: Vec<LayerDiagnostics>,
+    /// Each activation, norm and embedding that is no part of a layer, first to last.
+    pub parts: Vec<PartDiagnostics>,
     /// The loss over all the data.
     pub loss: f64,
 }
@@ -50,6 +53,27 @@ pub struct LayerDiagnostics {
     pub weights: Magnitude,
     /// The size of the gradient by the weights, of the loss over all the data.
     pub gradients: Magnitude,
+}
+
+/// The health of an activation, a norm or an embedding outside the layers. The shares are those of
+/// [`LayerDiagnostics`], and 0 for all but an activation.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PartDiagnostics {
+    /// Its number in a printed [`Network`]: 3 for `v3`.
+    pub value: usize,
+    /// What it is called there.
+    pub name: String,
+    /// The share of its values that are off on every sample.
+    pub dead: f64,
+    /// The share of its values that are off, averaged over the samples.
+    pub off: f64,
+    /// The share of its values that are saturated, averaged over the samples.
+    pub saturated: f64,
+    /// The size of a norm's gain or an embedding's table.
+    pub weights: Option<Magnitude>,
+    /// The size of the gradient by those.
+    pub gradients: Option<Magnitude>,
 }
 
 /// How large the values of a matrix are. If one is NaN, so are both fields.
@@ -113,18 +137,27 @@ fn measure<T: Float>(
     let (divisor, mut total) = (objective.divisor_of(data)?, Gradients::zeros(network));
     let mut tallies: Vec<_> =
         network.layers().iter().map(|layer| Tally::new(layer.outputs())).collect();
+    let parts = network.wiring().parts.iter().enumerate().filter(|(_, wired)| match &wired.part {
+        Part::Activation(activation) => !activation.is_identity(),
+        part => matches!(part, Part::Norm { .. } | Part::Embedding { .. }),
+    });
+    let mut parts = Vec::from_iter(parts.map(|(part, wired)| (part, Tally::new(wired.width))));
     let (mut workspace, mut loss) = (Workspace::new(), 0.0);
     for block in Batch::all(data).parts(BLOCK) {
         workspace.backpropagate(network, objective, (block, divisor), Wanted::PARAMETERS, None);
         workspace.add_gradients(&mut total, Wanted::PARAMETERS);
         loss = workspace.add_losses(loss);
-        let inspection = Inspection::new(network, block.inputs());
-        for (layer, tally) in tallies.iter_mut().enumerate() {
-            let (values, counted) = (
-                inspection.layer(layer),
-                block.samples().enumerate().filter(|&(_, sample)| data.weight(sample) > 0.0),
-            );
+        let inspection = Inspection::new(network, block.inputs(), &[]);
+        let count = |tally: &mut Tally, values: LayerTrace<T>| {
+            let counted =
+                block.samples().enumerate().filter(|&(_, sample)| data.weight(sample) > 0.0);
             counted.for_each(|(column, _)| tally.add(&values, column));
+        };
+        for (layer, tally) in tallies.iter_mut().enumerate() {
+            count(tally, inspection.layer(layer));
+        }
+        for (part, tally) in &mut parts {
+            inspection.part(*part).into_iter().for_each(|values| count(tally, values));
         }
     }
 
@@ -136,7 +169,19 @@ fn measure<T: Float>(
         weights: Magnitude::of(layer.weights()),
         gradients: Magnitude::of(gradients.weights()),
     });
-    Ok(Diagnostics { layers: layers.collect(), loss })
+    let parts = parts.iter().map(|&(value, ref tally)| {
+        let first = parameters_of(network, value).numbers.clone().next();
+        PartDiagnostics {
+            value,
+            name: describe(network, value),
+            dead: tally.dead(),
+            off: tally.share(tally.off.iter().sum()),
+            saturated: tally.share(tally.saturated),
+            weights: first.map(|number| Magnitude::of(network.tensor(number).matrix())),
+            gradients: first.map(|number| Magnitude::of(total.tensor(number).matrix())),
+        }
+    });
+    Ok(Diagnostics { layers: layers.collect(), parts: parts.collect(), loss })
 }
 
 /// The states of one layer's neurons, counted over samples.
@@ -167,37 +212,49 @@ impl Tally {
     }
 
     fn dead(&self) -> f64 {
-        self.off.iter().filter(|&&off| off == self.samples).count() as f64 / self.off.len() as f64
+        self.off.iter().filter(|&&off| off > 0 && off == self.samples).count() as f64
+            / self.off.len() as f64
     }
 
     fn share(&self, count: u64) -> f64 {
-        count as f64 / (self.samples as f64 * self.off.len() as f64)
+        count as f64 / (self.samples.max(1) as f64 * self.off.len() as f64)
     }
 }
 
-/// A row for each layer, then the loss.
+/// A row for each layer and each other part, then the loss.
 impl fmt::Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut row = |[layer, dead, off, saturated, sizes @ ..]: [String; 8]| {
-            write!(f, "{layer:>5} {dead:>6} {off:>6} {saturated:>10}")?;
-            sizes.iter().try_for_each(|size| write!(f, " {size:>10}"))?;
-            writeln!(f)
+        let mut row =
+            |first: &str, [dead, off, saturated]: [String; 3], sizes: &[String], name: &str| {
+                write!(f, "{first:>5} {dead:>6} {off:>6} {saturated:>10}")?;
+                sizes.iter().try_for_each(|size| write!(f, " {size:>10}"))?;
+                if name.is_empty() { writeln!(f) } else { writeln!(f, "  {name}") }
+            };
+        let titles = ["rms W", "max W", "rms dL/dW", "max dL/dW"].map(String::from);
+        row("layer", ["dead", "off", "saturated"].map(String::from), &titles, "")?;
+        let percent = |share: f64| format!("{:.1}%", 100.0 * share);
+        let sizes = |both: [Option<Magnitude>; 2]| {
+            let sizes =
+                both.map(|size| [size.map(|it| it.rms), size.map(|it| it.largest)]).concat();
+            Vec::from_iter(sizes.iter().map(|size| size.map_or("-".into(), |it| rounded(it, 3))))
         };
-        row(["layer", "dead", "off", "saturated", "rms W", "max W", "rms dL/dW", "max dL/dW"]
-            .map(String::from))?;
-        let (percent, size) =
-            (|share: f64| format!("{:.1}%", 100.0 * share), |size| rounded(size, 3));
         for (index, layer) in self.layers.iter().enumerate() {
-            row([
-                format!("{index}"),
-                percent(layer.dead),
-                percent(layer.off),
-                percent(layer.saturated),
-                size(layer.weights.rms),
-                size(layer.weights.largest),
-                size(layer.gradients.rms),
-                size(layer.gradients.largest),
-            ])?;
+            let shares = [layer.dead, layer.off, layer.saturated].map(percent);
+            row(
+                &format!("{index}"),
+                shares,
+                &sizes([layer.weights, layer.gradients].map(Some)),
+                "",
+            )?;
+        }
+        for part in &self.parts {
+            let shares = [part.dead, part.off, part.saturated].map(percent);
+            row(
+                &format!("v{}", part.value),
+                shares,
+                &sizes([part.weights, part.gradients]),
+                &part.name,
+            )?;
         }
         write!(f, "loss {}", rounded(self.loss, 5))
     }

@@ -27,6 +27,13 @@ pub trait Element: SimdFloatElement + Default + Send + Sync + 'static {
     fn raw_bits(self) -> u64;
     fn of_raw_bits(bits: u64) -> Self;
 
+    /// The value as an index, if it is whole and below `count`.
+    #[inline(always)]
+    fn as_index(self, count: usize) -> Option<usize> {
+        let index = self.as_double() as usize;
+        (index < count && index as f64 == self.as_double()).then_some(index)
+    }
+
     /// Chooses a constant by precision.
     #[inline(always)]
     fn pick<C>(single: C, double: C) -> C {

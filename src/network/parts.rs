@@ -4,13 +4,14 @@ use core::ops::Range;
 
 use nalgebra::{DMatrixView, Dim, Dyn, Matrix, RawStorage};
 
-use super::Network;
 use super::flat::check_finite_matrix;
 use super::wiring::Span;
+use super::{Network, Scaling};
 use crate::error::{Error, Result, check_shape};
 use crate::float::Float;
 use crate::kernel::tensor::{Role, Tensor};
 use crate::kernel::view::View;
+use crate::op::Owner;
 
 impl<T: Float> Network<T> {
     /// The name of each [head](super::NetworkBuilder::head), and its place in a sample's outputs.
@@ -82,13 +83,23 @@ impl<T: Float> Network<T> {
         })
     }
 
+    /// The scaling that `owner` stands for, if it is one.
+    pub(crate) fn scaling_of(&self, owner: Owner) -> Option<&Scaling<T>> {
+        match owner {
+            Owner::InputScaling => self.input_scaling(),
+            Owner::OutputScaling => self.output_scaling(),
+            Owner::InnerScaling(index) => self.inner_scalings.get(index),
+            _ => None,
+        }
+    }
+
     /// Checks the inputs of a `sample` that are indices. `get` gives an input's value.
     #[inline]
     pub(crate) fn check_indices(&self, sample: usize, get: impl Fn(usize) -> T) -> Result<()> {
         for (inputs, count) in &self.architecture.indices {
             for input in inputs.clone() {
-                let value = get(input).as_double();
-                if value as usize >= *count || (value as usize) as f64 != value {
+                if get(input).as_index(*count).is_none() {
+                    let value = get(input).as_double();
                     return Err(Error::InvalidIndex { sample, input, value, count: *count });
                 }
             }

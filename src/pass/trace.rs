@@ -1,21 +1,23 @@
 //! The values inside a pass, for reading.
 
-use alloc::{string::String, vec, vec::Vec};
+mod inspection;
+
+use alloc::{string::String, vec::Vec};
 
 use nalgebra::DMatrix;
 
 use super::objective::Objective;
-use super::scores::Scores;
-use super::tape::{Tape, Wanted};
-use super::{backward, forward};
+use crate::activation::AnyActivation;
 use crate::data::{Batch, Dataset, Picked, Samples, Targets};
 use crate::error::Result;
 use crate::float::{Float, compiled};
-use crate::kernel::matrix::Matrix;
+use crate::kernel::norm::Norm;
 use crate::kernel::view::View;
 use crate::loss::{Formula, Loss};
 use crate::network::{Gradients, Network};
-use crate::op::{Op, Owner, Program, Purpose};
+use crate::op::Parameters;
+pub(crate) use inspection::Inspection;
+use inspection::reads_of;
 
 /// What happened inside a network, from [`Network::trace`] or [`Network::trace_backward`].
 /// Every matrix has a column for each sample.
@@ -24,11 +26,14 @@ use crate::op::{Op, Owner, Program, Purpose};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Trace<T: Float = f32> {
-    /// What the first layer was given: the inputs after any scaling.
+    /// The inputs after any scaling.
     pub inputs: DMatrix<T>,
     /// Each layer's values, first to last.
     pub layers: Vec<LayerTrace<T>>,
-    /// What the network returned: the last activations after any scaling.
+    /// The result of each part, by the number that a printed [`Network`] gives it: `v3` is
+    /// `values[3]`. In a chain they are the inputs, then each layer's activations.
+    pub values: Vec<DMatrix<T>>,
+    /// What the network returned: the last values after any scaling.
     pub outputs: DMatrix<T>,
     /// The loss, after a backward pass.
     pub loss: Option<f64>,
@@ -38,6 +43,8 @@ pub struct Trace<T: Float = f32> {
     pub(crate) network: Network<T>,
     /// The inputs in the caller's units.
     pub(crate) given: DMatrix<T>,
+    /// One for each of the `values`.
+    pub(crate) parts: Vec<PartTrace<T>>,
     pub(crate) score: Option<LossTrace<T>>,
 }
 
@@ -58,9 +65,23 @@ pub struct LayerTrace<T: Float = f32> {
     pub(crate) norm: Option<NormTrace<T>>,
 }
 
-/// The steps of a layer normalisation.
+/// What a trace keeps of a part beside its value.
+#[derive(Clone, Debug)]
+pub(crate) struct PartTrace<T: Float> {
+    /// Its own number, unless it only hands on the value of this earlier part, as dropout does.
+    pub source: usize,
+    /// The loss's derivative by its value, if any came back to that.
+    pub deltas: Option<DMatrix<T>>,
+    /// An activation or a norm of its own is kept like a layer whose sums are its inputs.
+    pub neurons: Option<LayerTrace<T>>,
+}
+
+/// The steps of a normalisation.
 #[derive(Clone, Debug)]
 pub(crate) struct NormTrace<T> {
+    pub norm: Norm,
+    /// The gain and any shift.
+    pub parameters: Parameters,
     /// The sums before gain and shift.
     pub standardised: DMatrix<T>,
     /// One for each sample.
@@ -80,10 +101,21 @@ impl<T: Float> NormTrace<T> {
 #[derive(Clone, Debug)]
 pub(crate) struct LossTrace<T> {
     pub name: String,
-    pub formula: Option<Formula>,
-    pub reads_logits: bool,
     /// What the sum of the samples' losses is divided by.
     pub divisor: f64,
+    pub terms: Vec<LossTerm<T>>,
+}
+
+/// The loss of one head, or of the whole output.
+#[derive(Clone, Debug)]
+pub(crate) struct LossTerm<T> {
+    pub head: Option<String>,
+    /// The part that it reads, and the activation which that ends with.
+    pub part: usize,
+    pub activation: Option<AnyActivation>,
+    pub formula: Option<Formula>,
+    pub reads_logits: bool,
+    pub weight: f64,
     /// In the network's units, with each label spelt out as values.
     pub targets: DMatrix<T>,
     /// The loss's derivative by what it reads.
@@ -108,7 +140,7 @@ impl<T: Float> Network<T> {
     pub fn trace(&self, inputs: &(impl Samples<T> + ?Sized)) -> Result<Trace<T>> {
         compiled!(|network: &Network<T>, view: View<'_, T>| -> Result<Trace<T>> {
             network.check_kept_samples(view)?;
-            Ok(Inspection::new(network, Picked::all(view)).trace())
+            Ok(Inspection::new(network, Picked::all(view), &[]).trace())
         })(self, inputs.as_view())
     }
 
@@ -137,105 +169,11 @@ impl<T: Float> Network<T> {
                    loss: &dyn Loss|
          -> Result<Trace<T>> {
             let (value, gradients) = network.backward_on(data, loss)?;
-            let mut inspection = Inspection::new(network, Batch::all(data).inputs());
-            let score = Some(inspection.go_back(&Objective::new(loss, network)?, data)?);
+            let objective = Objective::new(loss, network)?;
+            let mut inspection =
+                Inspection::new(network, Batch::all(data).inputs(), &reads_of(&objective, network));
+            let score = Some(inspection.go_back(&objective, data)?);
             Ok(Trace { loss: Some(value), gradients: Some(gradients), score, ..inspection.trace() })
         })(self, &self.dataset(inputs, targets)?, loss)
     }
-}
-
-/// A pass with nothing fused, whose program has every value of the network's graph as an output.
-pub(crate) struct Inspection<'a, T: Float> {
-    network: &'a Network<T>,
-    program: Program,
-    tape: Tape<T>,
-}
-
-impl<'a, T: Float> Inspection<'a, T> {
-    pub fn new(network: &'a Network<T>, inputs: Picked<'_, T>) -> Self {
-        let graph = &network.architecture().graph;
-        let program =
-            Program::new(graph, &Vec::from_iter(0..graph.nodes.len()), Purpose::Inspection);
-        let mut tape = Tape::new(T::kernel());
-        tape.start_on(&program, inputs);
-        forward(program.operations(), network, &mut tape);
-        Self { network, program, tape }
-    }
-
-    fn go_back(
-        &mut self,
-        objective: &Objective<'_>,
-        data: &Dataset<'_, T>,
-    ) -> Result<LossTrace<T>> {
-        let Self { network, program, tape } = self;
-        let (architecture, divisor, mut scores) =
-            (network.architecture(), objective.divisor_of(data)?, Scores::default());
-        let read = |head: Option<usize>, reads_logits| {
-            let ending = head.map_or(&architecture.ending, |head| &architecture.heads[head]);
-            program.outputs[if reads_logits { ending.logits } else { ending.value }]
-        };
-        tape.clear_deltas(program, Wanted::PARAMETERS);
-        scores.run((program, tape), network, objective, (Batch::all(data), divisor), read);
-        let gradient = tape.delta(read(None, objective.reads_logits)).cloned().unwrap_or_default();
-        backward(program, network, tape);
-        let Objective { loss, formula, reads_logits, .. } = *objective;
-        Ok(LossTrace {
-            name: loss.name().into(),
-            formula,
-            reads_logits,
-            divisor,
-            targets: copy(&scores.targets),
-            gradient: copy(&gradient),
-        })
-    }
-
-    fn trace(&self) -> Trace<T> {
-        let value = |value: usize| copy(self.tape.value(self.program.outputs[value]));
-        Trace {
-            given: value(0),
-            inputs: value(1),
-            layers: (0..self.network.layers().len()).map(|layer| self.layer(layer)).collect(),
-            outputs: value(self.network.architecture().output),
-            loss: None,
-            gradients: None,
-            network: self.network.clone(),
-            score: None,
-        }
-    }
-
-    pub fn layer(&self, layer: usize) -> LayerTrace<T> {
-        let nodes = self
-            .program
-            .operations()
-            .iter()
-            .filter(|node| node.parameters.owner == Owner::Layer(layer));
-        let find = |is_it: fn(&Op) -> bool| {
-            nodes.clone().find(|node| is_it(&node.op)).map(|node| node.output)
-        };
-        let (sums, activations) =
-            (find(|_| true).unwrap_or(0), nodes.clone().next_back().map_or(0, |node| node.output));
-        let (standardised, normalised) =
-            (find(|op| matches!(op, Op::Standardise(_))), find(|op| matches!(op, Op::Gain(_))));
-        let (value, delta) =
-            (|value| copy(self.tape.value(value)), |value| self.tape.delta(value).map(copy));
-        LayerTrace {
-            sums: value(sums),
-            normalised: normalised.map(value),
-            activations: value(activations),
-            slopes: find(|op| matches!(op, Op::Activate(_)))
-                .map(|activation| copy(self.tape.kept(activation))),
-            deltas: delta(sums),
-            norm: standardised.map(|standardised| NormTrace {
-                standardised: value(standardised),
-                inverse_deviations: copy(self.tape.kept(standardised)).data.into(),
-                deltas: normalised.and_then(delta),
-            }),
-        }
-    }
-}
-
-fn copy<T: Float>(matrix: &Matrix<T>) -> DMatrix<T> {
-    let mut values = vec![T::ZERO; matrix.rows() * matrix.columns()];
-    T::kernel().scatter(matrix.panel(), &mut values);
-    DMatrix::from_vec(matrix.rows(), matrix.columns(), values)
 }

@@ -42,14 +42,14 @@ struct NeuronColumn {
 }
 
 /// All of `0..count`, or its two ends around a gap.
-fn places(count: usize, most: usize) -> Vec<Option<usize>> {
+pub(super) fn places(count: usize, most: usize) -> Vec<Option<usize>> {
     if count <= most {
         return (0..count).map(Some).collect();
     }
     (0..most / 2).map(Some).chain([None]).chain((count - most / 2..count).map(Some)).collect()
 }
 
-fn counted(count: usize, noun: &str) -> String {
+pub(super) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
@@ -93,7 +93,7 @@ impl Grid {
     }
 }
 
-fn point((x, y): (f64, f64)) -> (i32, i32) {
+pub(super) fn point((x, y): (f64, f64)) -> (i32, i32) {
     (units(x), units(y))
 }
 

@@ -4,6 +4,7 @@ mod axis;
 mod canvas;
 mod chart;
 mod diagram;
+mod flow;
 
 use std::{path::Path, string::String, vec, vec::Vec};
 
@@ -15,6 +16,7 @@ use crate::train::Epoch;
 use canvas::{Area, Drawn};
 use chart::Chart;
 use diagram::Diagram;
+use flow::Flow;
 
 /// Below this, labels leave no room for the picture.
 const SMALLEST_SIDE: u32 = 200;
@@ -52,6 +54,7 @@ struct Subplot {
 enum Figure {
     Chart(Chart),
     Diagram(Diagram),
+    Flow(Flow),
 }
 
 impl Plot {
@@ -85,8 +88,18 @@ impl Plot {
     ///
     /// Weights and biases are written in where there is room. Wide layers and deep networks show
     /// their first and last neurons and layers, and say how many are left out.
+    ///
+    /// A network that is more than a chain, or has named inputs or heads, is drawn from top to
+    /// bottom, with a box for each part and a line from each value that it reads.
     pub fn network<T: Float>(network: &Network<T>) -> Self {
-        Self::of(Figure::Diagram(Diagram::new(network)))
+        let wiring = network.wiring();
+        Self::of(
+            if wiring.is_chain() && wiring.heads.is_empty() && wiring.named_inputs.is_empty() {
+                Figure::Diagram(Diagram::new(network))
+            } else {
+                Figure::Flow(Flow::new(network))
+            },
+        )
     }
 
     fn of(content: Figure) -> Self {
@@ -146,7 +159,7 @@ impl Plot {
     fn charts(&mut self) -> impl Iterator<Item = &mut Chart> {
         self.panels.iter_mut().filter_map(|panel| match &mut panel.content {
             Figure::Chart(chart) => Some(chart),
-            Figure::Diagram(_) => None,
+            Figure::Diagram(_) | Figure::Flow(_) => None,
         })
     }
 
@@ -176,6 +189,7 @@ impl Subplot {
         match &self.content {
             Figure::Chart(chart) => chart.draw(&area),
             Figure::Diagram(diagram) => diagram.draw(&area),
+            Figure::Flow(flow) => flow.draw(&area),
         }
     }
 }

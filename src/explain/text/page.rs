@@ -9,6 +9,8 @@ use crate::explain::number::rounded;
 const DIGITS: usize = 5;
 /// The longest list that is written out.
 const LONGEST: usize = 6;
+/// The same for the parts of a network that is no chain, since no part stands for the others.
+const MOST_PARTS: usize = 32;
 /// What is left of a longer one.
 const KEPT: usize = 3;
 
@@ -60,6 +62,13 @@ impl Page {
         }
     }
 
+    pub fn each_part(&mut self, count: usize, mut item: impl FnMut(&mut Self, usize)) {
+        if count > MOST_PARTS {
+            return self.each(count, "parts", item);
+        }
+        (0..count).for_each(|index| item(self, index));
+    }
+
     pub fn number(&self, value: f64) -> String {
         rounded(value, self.digits)
     }
@@ -70,10 +79,20 @@ impl Page {
         if value < 0.0 { format!("({number})") } else { number }
     }
 
+    /// What stands before a term that has this `factor`.
+    pub fn times(&self, factor: f64) -> String {
+        if factor == 1.0 { String::new() } else { format!("{} * ", self.operand(factor)) }
+    }
+
     /// Such as `(2, 3)`.
     pub fn list(&self, count: usize, value: impl Fn(usize) -> f64) -> String {
-        let item = |index: Option<_>| index.map_or("...".into(), |index| self.number(value(index)));
-        format!("({})", self.shown(count).map(item).collect::<Vec<_>>().join(", "))
+        format!("({})", self.names(count, |index| self.number(value(index))))
+    }
+
+    /// Such as `v2, v3`.
+    pub fn names(&self, count: usize, name: impl Fn(usize) -> String) -> String {
+        let item = |index: Option<_>| index.map_or("...".into(), &name);
+        self.shown(count).map(item).collect::<Vec<_>>().join(", ")
     }
 
     /// A sum of products, and its value. A long one keeps its largest terms, and ends with the
