@@ -7,6 +7,8 @@ mod own_parts;
 #[path = "support/rustc.rs"]
 mod rustc;
 mod support;
+#[path = "support/wired.rs"]
+mod wired;
 
 use std::{any::type_name, thread};
 
@@ -29,8 +31,8 @@ impl Program {
         tolerance: f64,
         expected: impl Fn(&[T]) -> Vec<T>,
     ) {
-        let own = network.layers().iter().filter(|layer| *layer.activation() == OwnSoftsign.into());
-        let paths = vec!["crate::support::own_parts::OwnSoftsign"; own.count()];
+        let own = network.to_string().matches("OwnSoftsign").count();
+        let paths = vec!["crate::support::own_parts::OwnSoftsign"; own];
         self.0 += &format!("{{ {}", network.to_rust_source_with("model", &paths).unwrap());
         let (kind, label) = (type_name::<T>(), network.to_string());
         for sample in samples.as_slice().chunks(network.inputs()) {
@@ -131,6 +133,37 @@ fn generated_functions_handle_every_shape_and_part() {
     program.add(&unlimited, &dmatrix![1.0; 2.0], 0.0, |_| vec![4.0, 10.0]);
     program.add(&worked_network::<f32>(), &dmatrix![2.0; 3.0], 1e-6, |_| vec![1.48, 0.82, -1.02]);
     program.run("generated_shapes");
+}
+
+#[test]
+fn generated_functions_follow_graphs() {
+    fn add<T: Float>(program: &mut Program, tolerance: f64) {
+        let own = Network::builder(5)
+            .residual(|block| block.activation(OwnSoftsign))
+            .layer(2, OwnSoftsign);
+        let mut samples = wired::samples::<T>(5);
+        samples[(4, 4)] = nalgebra::convert(f64::NAN);
+        for network in wired::networks::<T>().into_iter().chain([wired::drawn(own)]) {
+            program.add(&network, &samples, tolerance, |x| network.forward(x).unwrap().to_vec());
+        }
+    }
+    let mut program = Program::default();
+    add::<f32>(&mut program, 1e-5);
+    add::<f64>(&mut program, 1e-13);
+    program.run("generated_graphs");
+}
+
+#[test]
+fn a_generated_function_gives_none_for_what_is_no_index() {
+    let mut network = wired::drawn(Network::<f32>::builder(3).slice(1..3).embedding(3, 2));
+    network.set_embedding(0, dmatrix![1.0, 2.0, 3.0; 10.0, 20.0, 30.0]).unwrap();
+    let mut program = Program::default();
+    program.add(&network, &dmatrix![-7.5; 2.0; -0.0], 0.0, |_| vec![3.0, 30.0, 1.0, 10.0]);
+    program.0 += &network.to_rust_source("lookup").unwrap();
+    program.0 += "for bad in [3.0, -1.0, 0.5, -0.5, 1e-40, 1e30, f32::INFINITY, f32::NAN] {
+        assert_eq!([lookup(&[0.0, bad, 0.0]), lookup(&[0.0, 0.0, bad])], [None; 2]);
+    }";
+    program.run("generated_indices");
 }
 
 #[test]

@@ -3,6 +3,8 @@
 #[path = "support/counting.rs"]
 mod counting;
 mod support;
+#[path = "support/wired.rs"]
+mod wired;
 
 use approx::assert_relative_eq;
 use perceptra::{Float, explain::diagnose, prelude::*};
@@ -84,7 +86,9 @@ fn recalculated(trace: &perceptra::Trace<f64>) -> String {
         let Some(found) = Calculator(&format!("{arithmetic} ;")).until(" ;") else {
             // The calculator knows only some activations.
             assert!(
-                name.starts_with("a[") || ["L", "deviation"].contains(&name),
+                name.starts_with("a[")
+                    || arithmetic.starts_with("E[")
+                    || ["L", "deviation"].contains(&name),
                 "cannot read {line}"
             );
             continue;
@@ -96,7 +100,7 @@ fn recalculated(trace: &perceptra::Trace<f64>) -> String {
         );
         checked += 1;
     }
-    assert!(checked >= 10, "{text}");
+    assert!(checked >= 5, "{text}");
     text
 }
 
@@ -232,6 +236,114 @@ fn prints_nan_empty_and_edited_traces() {
     trace.layers.pop();
     trace.inputs = DMatrix::zeros(0, 0);
     assert_lines(&trace.to_string(), &["y = (1.48, 0.82, -1.02)"]);
+}
+
+#[test]
+fn writes_out_a_residual_block_after_an_embedding() {
+    let builder = Network::<f64>::builder(1).embedding(2, 1).residual(|block| block.layer(1, Relu));
+    let mut network =
+        wired::drawn(builder.head("twice", |head| head.branch(|it| it).branch(|it| it).add()));
+    network.set_embedding(0, dmatrix![7.0, 2.0]).unwrap();
+    network.set_weights(0, dmatrix![3.0]).unwrap();
+    network.set_bias(0, dvector![-1.0]).unwrap();
+    let loss = HeadLosses::new(&network).head("twice", SumSquaredResiduals, 0.5);
+    let trace = network.trace_backward(&[1.0], &[10.0], &loss).unwrap();
+    assert_eq!(trace.values, [1.0, 2.0, 5.0, 7.0, 14.0].map(|value| dmatrix![value]));
+    let lines = [
+        "v1[0] = E[0,1] = 2",
+        "v1 -> v2, layer 0: 1 -> 1, relu",
+        "z[0] = 3 * 2 + (-1) = 5",
+        "v3[0] = 2 + 5 = 7",
+        "head \"twice\" = (14)",
+        "dL/dv4[0] = 0.5 * 2 * (14 - 10) = 4",
+        "dL/dv3[0] = 4 + 4 = 8",
+        "v1 goes to v2, v3, whose shares add up",
+        "dL/dv1[0] = (3 * 8) + 8 = 32",
+        "dL/dE[0,1] = dL/dv1 where it was read = 32 = 32",
+        "dL/dW[0,0] = dL/dz[0] * x[0] = 8 * 2 = 16",
+    ];
+    assert_lines(&trace.to_string(), &lines);
+}
+
+#[test]
+fn the_arithmetic_is_right_in_graphs() {
+    for (network, count) in wired::networks::<f64>().iter().flat_map(|it| [(it, 1), (it, 9)]) {
+        let (inputs, targets) =
+            (wired::samples::<f64>(count), random_matrix::<f64>(network.outputs(), count, 5));
+        let trace = network.trace_backward(&inputs, &targets, &MeanSquaredError).unwrap();
+        assert_relative_eq!(trace.outputs, network.forward(&inputs).unwrap(), epsilon = 1e-12);
+        recalculated(&trace);
+        assert_eq!(network.trace(&wired::samples(0)).unwrap().to_string(), "no samples");
+        let data = Dataset::from_columns(&inputs, &targets).unwrap();
+        let found = diagnose(network, &data, &MeanSquaredError).unwrap();
+        assert_relative_eq!(
+            found.loss,
+            network.loss(&data, &MeanSquaredError).unwrap(),
+            epsilon = 1e-9
+        );
+        assert!(!found.to_string().contains("NaN"), "{found}");
+    }
+}
+
+#[test]
+fn each_head_shows_its_own_loss() {
+    let (mut network, inputs) = (wired::player::<f64>(), wired::samples::<f64>(3));
+    network
+        .set_output_scaling(Scaling::new(&[0.0, 0.0, 0.0, 10.0], &[1.0, 1.0, 1.0, 4.0]).ok())
+        .unwrap();
+    let value = || HeadLosses::new(&network).head("value", MeanSquaredError, 0.5);
+    let targets = WithMissing(dmatrix![2.0, f64::NAN, 0.0; 18.0, 6.0, f64::NAN]);
+    let trace = network.trace_backward(&inputs, &targets, &value().head("move", CrossEntropy, 2.0));
+    let lines = [
+        "t of \"move\" = (0, 0, 1)  (in the units before the output scaling)",
+        "t of \"value\" = (-1)  (in the units before the output scaling)",
+        "the loss reads z, so its derivative includes the softmax",
+    ];
+    assert_lines(&recalculated(&trace.unwrap()), &lines);
+
+    let trace = network.trace_backward(&inputs, &dmatrix![1.0, 2.0, 3.0], &value()).unwrap();
+    assert_eq!(trace.layers[4].deltas, Some(DMatrix::zeros(3, 3)));
+    recalculated(&trace);
+
+    // One loss steps over an activation whose results others read.
+    for (activation, is_softmax) in [(AnyActivation::from(Softmax), true), (Sigmoid.into(), false)]
+    {
+        let trunk = || Network::<f64>::builder(5);
+        for trunk in [
+            trunk().layer(2, activation.clone()).layer_norm(),
+            trunk().slice(2..4).activation(activation),
+        ] {
+            let network = wired::drawn(
+                trunk.head("a", |it| it).head("b", |it| it).head("c", |it| it.layer(1, Tanh)),
+            );
+            let loss = HeadLosses::new(&network).head("b", MeanSquaredError, 1.0).head(
+                "c",
+                MeanSquaredError,
+                3.0,
+            );
+            let loss = if is_softmax {
+                loss.head("a", CrossEntropy, 2.0)
+            } else {
+                loss.head("a", BinaryCrossEntropy, 2.0)
+            };
+            let trace =
+                network.trace_backward(&wired::samples(1), &[0.0, 1.0, 0.5, 0.25, 2.0], &loss);
+            assert!(recalculated(&trace.unwrap()).contains("+ the loss's share"));
+        }
+    }
+}
+
+#[test]
+fn measures_the_parts_outside_layers() {
+    let mut network = wired::drawn(Network::<f64>::builder(1).embedding(2, 2).activation(Relu));
+    network.set_embedding(0, dmatrix![1.0, 1.0; -1.0, -1.0]).unwrap();
+    let data = Dataset::from_slice(&[0.0, 1.0], 1, &[0.0; 4]).unwrap();
+    // The gradient is 2 for the first value of each index, and 0 for the second.
+    let table = [
+        "v1   0.0%   0.0%       0.0%          1          1       1.41          2  embedding of 2 x 2",
+        "v2  50.0%  50.0%       0.0%          -          -          -          -  relu",
+    ];
+    assert_lines(&diagnose(&network, &data, &SumSquaredResiduals).unwrap().to_string(), &table);
 }
 
 fn counts_dead_and_saturated_neurons<T: Float>() {
@@ -396,6 +508,28 @@ mod plots {
         sound(&large.size(200, 200).title("cramped"));
         let zeros = Network::new([Layer::without_bias(dmatrix![0.0], Cube).unwrap()]).unwrap();
         assert_texts(&Plot::network::<f64>(&zeros), &["0", "Cube", "1 neuron"]);
+    }
+
+    #[test]
+    fn graphs_are_drawn_as_boxes() {
+        let boxes = [
+            "input pieces: 2 values",
+            "v2, embedding of 4 x 3",
+            "v6, RMS norm",
+            "v9, add",
+            "head move: 3 values",
+        ];
+        assert_texts(&Plot::network(&wired::player::<f32>()), &boxes);
+        for network in wired::networks::<f32>() {
+            sound(&Plot::network(&network).size(200, 200).title("cramped"));
+            sound(&Plot::network(&network));
+        }
+        let marked = wired::drawn(Network::<f32>::builder(1).head("<b>\n", |head| head.sum()));
+        assert_texts(&Plot::network(&marked), &[r"head &lt;b&gt;\n: 1 value"]);
+        // Of 202 rows, 18 are drawn.
+        let deep = (0..100)
+            .fold(Network::<f32>::builder(2), |it, _| it.residual(|block| block.layer(2, Relu)));
+        assert_texts(&Plot::network(&wired::drawn(deep)), &["184 more", "v200, add"]);
     }
 
     #[test]

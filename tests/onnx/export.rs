@@ -1,11 +1,12 @@
 //! Exported networks come back unchanged, and are left in `target/tmp/onnx` for `runtime.py`.
 
-use std::{fs, path::Path};
+use std::{any::type_name, fs, path::Path, path::PathBuf};
 
 use perceptra::{Float, format::onnx::OnnxError, prelude::*};
 
 use crate::in_both_precisions;
 use crate::support::{all_activations, pass_through, random_matrix, values};
+use crate::wired;
 
 /// `activation` on the last layer and, where it may be, on a hidden one. `full` adds layer
 /// normalisation, scaling and limits, and drops a bias.
@@ -38,9 +39,40 @@ pub fn network<T: Float>(activation: AnyActivation, full: bool) -> Network<T> {
     network
 }
 
-fn every_activation_round_trips<T: Float>() {
+fn double<T: Float>(values: &[T]) -> Vec<f64> {
+    values.iter().map(|&it| nalgebra::convert_unchecked(it)).collect()
+}
+
+fn outputs<T: Float>(network: &Network<T>, samples: &DMatrix<T>) -> Vec<f64> {
+    samples
+        .as_slice()
+        .chunks(samples.nrows())
+        .flat_map(|x| double(&network.forward(x).unwrap()))
+        .collect()
+}
+
+/// Writes the model, and beside it what ONNX Runtime must make of the `samples`.
+fn leave<T: Float>(name: &str, network: &Network<T>, samples: &DMatrix<T>) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("onnx");
     fs::create_dir_all(&folder).unwrap();
+    let path = folder.join(format!("{}-{name}.onnx", type_name::<T>()));
+    network.save_onnx(&path).unwrap();
+    let case = serde_json::json!({
+        "inputs": double(samples.as_slice()),
+        "outputs": outputs(network, samples),
+        "heads": Vec::from_iter(network.heads().map(|(name, rows)| (name, rows.start, rows.end))),
+    });
+    fs::write(path.with_extension("json"), case.to_string()).unwrap();
+    path
+}
+
+fn graphs_are_left_for_the_runtime<T: Float>() {
+    for (index, network) in wired::networks::<T>().iter().enumerate() {
+        leave(&format!("graph-{index}"), network, &wired::samples(12));
+    }
+}
+
+fn every_activation_round_trips<T: Float>() {
     let with_parameters: [AnyActivation; 4] = [
         LeakyRelu::new(-0.25).into(),
         Elu::new(0.5).into(),
@@ -48,16 +80,10 @@ fn every_activation_round_trips<T: Float>() {
         HardClip::new(-0.5, f64::INFINITY).into(),
     ];
     let samples = random_matrix::<T>(3, 50, 6).scale(nalgebra::convert(4.0));
-    let double = |values: &[T]| {
-        values.iter().map(|&it| nalgebra::convert_unchecked(it)).collect::<Vec<f64>>()
-    };
     for (index, activation) in all_activations().chain(with_parameters).enumerate() {
         for full in [false, true] {
             let network = network::<T>(activation.clone(), full);
-            let name =
-                format!("{}-{}-{index}-{full}.onnx", std::any::type_name::<T>(), activation.name());
-            let path = folder.join(name);
-            network.save_onnx(&path).unwrap();
+            let path = leave(&format!("{}-{index}-{full}", activation.name()), &network, &samples);
             let copy = Network::<T>::load_onnx(&path).unwrap();
             assert_eq!(copy.layers().len(), 2, "{copy}");
             assert_eq!(copy.parameters(), network.parameters(), "{copy}");
@@ -67,26 +93,13 @@ fn every_activation_round_trips<T: Float>() {
             });
             assert_eq!(found, expected);
 
-            let outputs = |network: &Network<T>| -> Vec<f64> {
-                samples
-                    .as_slice()
-                    .chunks(3)
-                    .flat_map(|x| double(&network.forward(x).unwrap()))
-                    .collect()
-            };
-            let expected = outputs(&network);
-            assert!(
-                outputs(&copy).iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-6),
-                "{copy}"
-            );
-            let case =
-                serde_json::json!({ "inputs": double(samples.as_slice()), "outputs": expected });
-            fs::write(path.with_extension("json"), case.to_string()).unwrap();
+            let [found, expected] = [&copy, &network].map(|it| outputs(it, &samples));
+            assert!(found.iter().zip(&expected).all(|(a, b)| (a - b).abs() < 1e-6), "{copy}");
         }
     }
 }
 
-in_both_precisions!(every_activation_round_trips);
+in_both_precisions!(every_activation_round_trips, graphs_are_left_for_the_runtime);
 
 #[test]
 fn a_users_own_activation_is_refused_by_name() {
@@ -99,8 +112,11 @@ fn a_users_own_activation_is_refused_by_name() {
             2.0
         }
     }
-    let error = pass_through::<f32>(2, Double).to_onnx().unwrap_err();
-    assert!(
-        matches!(error, Error::Onnx(OnnxError::CustomActivation { layer: 0, name }) if name == "Double")
-    );
+    let alone = wired::drawn(Network::builder(2).activation(Double));
+    for network in [pass_through::<f32>(2, Double), alone] {
+        let error = network.to_onnx().unwrap_err();
+        assert!(
+            matches!(error, Error::Onnx(OnnxError::CustomActivation { layer: 0, name }) if name == "Double")
+        );
+    }
 }

@@ -5,6 +5,8 @@
 mod counting;
 #[path = "../support/mod.rs"]
 mod support;
+#[path = "../support/wired.rs"]
+mod wired;
 
 mod damage;
 mod export;

@@ -19,8 +19,14 @@ for path in models:
     dtype = {"tensor(float)": np.float32, "tensor(double)": np.float64}[declared.type]
     inputs = np.array(case["inputs"], dtype).reshape(-1, declared.shape[1])
     outputs = np.reshape(case["outputs"], (len(inputs), -1))
+    flat, *heads = [output.name for output in session.get_outputs()]
+    assert flat == "output" and len({flat, *heads}) == 1 + len(case["heads"]), path.name
+    for head, (name, _, _) in zip(heads, case["heads"]):
+        assert head.rstrip("_") == name if name in ("", "input", "output") else head == name, path.name
     for batch in (1, len(inputs)):
-        (found,) = session.run(["output"], {"input": inputs[:batch]})
+        found, *by_head = session.run(None, {"input": inputs[:batch]})
         np.testing.assert_allclose(found, outputs[:batch], rtol=0, atol=TOLERANCE, err_msg=path.name)
+        for head, (_, start, end) in zip(by_head, case["heads"]):
+            np.testing.assert_array_equal(head, found[:, start:end], err_msg=path.name)
         worst = max(worst, np.abs(found - outputs[:batch]).max())
 print(f"{len(models)} exported networks agree with ONNX Runtime to {worst:.1e}")
