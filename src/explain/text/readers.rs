@@ -134,6 +134,7 @@ impl<'a, T: Float> Readers<'a, T> {
                 let before: usize = wired.inputs[..side].iter().map(|&it| wiring.width(it)).sum();
                 (None, delta(before + j))
             }
+            Part::Sum { factor: 1.0, width: 1 } => (None, delta(0)),
             Part::Sum { factor, .. } => {
                 let (terms, total) = page.sum(wired.width, |i| [delta(i)]);
                 (Some(format!("{}({terms})", page.times(factor))), factor * total)
