@@ -4,11 +4,13 @@ mod batch;
 mod checks;
 mod columns;
 mod copy;
+mod inputs;
 mod moments;
 #[cfg(feature = "ndarray")]
 pub(crate) mod ndarray;
 mod rows;
 mod samples;
+mod sparse;
 mod split;
 mod targets;
 
@@ -17,18 +19,22 @@ use core::hint::select_unpredictable;
 
 use nalgebra::DMatrix;
 
-pub(crate) use batch::{Batch, Picked};
+pub(crate) use batch::Batch;
 use checks::check_weights;
 pub(crate) use checks::{
     PROBABILITY_SLACK, check_adds_up, check_values, check_view, checked_len, divide,
 };
 pub(crate) use columns::{Columns, List};
 pub(crate) use copy::{copy_columns, reshape, to_matrix};
+use inputs::StoredInputs;
+pub(crate) use inputs::{Inputs, Picked};
 pub use moments::Moments;
 pub(crate) use moments::Spread;
 pub use rows::Rows;
 pub(crate) use rows::for_nested_tables;
 pub use samples::Samples;
+pub use sparse::SparseSamples;
+pub(crate) use sparse::{check_entries, given_entries};
 pub(crate) use split::Strata;
 pub(crate) use targets::Given;
 pub use targets::{Label, Targets, WithMissing};
@@ -66,7 +72,7 @@ pub(crate) enum TargetView<'a, T> {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Dataset<'a, T: Float = f32> {
-    inputs: Columns<'a, T>,
+    inputs: StoredInputs<'a, T>,
     targets: StoredTargets<'a, T>,
     has_missing: bool,
     /// One for each stored sample.
@@ -115,7 +121,7 @@ impl<'a, T: Float> Dataset<'a, T> {
             other => other,
         };
         let inputs = inputs.to_columns()?;
-        let data = Self::new(inputs.clone(), given, targets.may_be_missing());
+        let data = Self::new(StoredInputs::Dense(inputs.clone()), given, targets.may_be_missing());
         let view = inputs.view();
         data.map_err(|error| match fits_transposed(&error, view) {
             true => Error::samples_in_columns((view.columns(), view.rows())),
@@ -143,7 +149,34 @@ impl<'a, T: Float> Dataset<'a, T> {
         targets: &'a (impl Targets<T> + ?Sized),
     ) -> Result<Self> {
         let view = View::of_slice(inputs, width, divide("inputs", inputs.len(), width)?);
-        Self::new(Columns::Borrowed(view), targets.as_targets()?, targets.may_be_missing())
+        Self::new(
+            StoredInputs::Dense(Columns::Borrowed(view)),
+            targets.as_targets()?,
+            targets.may_be_missing(),
+        )
+    }
+
+    /// From sparse samples, which are borrowed. A matrix of targets has a sample in each column.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let mut words = SparseSamples::new(1000);
+    /// words.push(&[7, 512])?;
+    /// words.push(&[7, 31, 999])?;
+    /// let mut network = Network::<f32>::builder(1000).layer(1, Sigmoid).build(&mut StdRng::seed_from_u64(7))?;
+    /// Trainer::new(BinaryCrossEntropy, Adam::new(0.1)).fit(&mut network, &Dataset::from_sparse(&words, &[0, 1])?)?;
+    /// assert!(network.predictor().predict_indices(&[31])?[0] > 0.9);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`from_columns`](Self::from_columns).
+    pub fn from_sparse(
+        inputs: &'a SparseSamples<T>,
+        targets: &'a (impl Targets<T> + ?Sized),
+    ) -> Result<Self> {
+        Self::new(StoredInputs::Sparse(inputs), targets.as_targets()?, targets.may_be_missing())
     }
 
     /// For inputs that are known to lie the right way.
@@ -152,13 +185,17 @@ impl<'a, T: Float> Dataset<'a, T> {
         targets: &'a (impl Targets<T> + ?Sized),
     ) -> Result<Self> {
         Self::new(
-            Columns::Borrowed(inputs.as_view()),
+            StoredInputs::Dense(Columns::Borrowed(inputs.as_view())),
             targets.as_targets()?,
             targets.may_be_missing(),
         )
     }
 
-    fn new(inputs: Columns<'a, T>, targets: Given<'a, T>, may_be_missing: bool) -> Result<Self> {
+    fn new(
+        inputs: StoredInputs<'a, T>,
+        targets: Given<'a, T>,
+        may_be_missing: bool,
+    ) -> Result<Self> {
         let samples = inputs.view().columns();
         if samples == 0 {
             return Err(Error::EmptyData { what: "samples" });
@@ -180,7 +217,9 @@ impl<'a, T: Float> Dataset<'a, T> {
         if found != samples {
             return Err(Error::SampleCount { what: "targets", expected: samples, found });
         }
-        check_values("input", inputs.view(), false)?;
+        if let Inputs::Dense(view) = inputs.view() {
+            check_values("input", view, false)?;
+        }
         let has_missing = match &targets {
             StoredTargets::Values(values) => check_values("target", values.view(), may_be_missing)?,
             StoredTargets::Labels(_) => false,
@@ -241,7 +280,7 @@ impl<'a, T: Float> Dataset<'a, T> {
         (0..self.len()).map(|position| self.pick().get(position))
     }
 
-    /// A copy of the inputs, with a sample in each column. With [`to_labels`](Self::to_labels) or
+    /// A copy of the inputs, zeros included, with a sample in each column. With [`to_labels`](Self::to_labels) or
     /// [`to_targets`](Self::to_targets), it scores one side of a split.
     ///
     /// ```
@@ -254,7 +293,19 @@ impl<'a, T: Float> Dataset<'a, T> {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn to_inputs(&self) -> DMatrix<T> {
-        compiled!(|data: &Dataset<'_, T>| -> DMatrix<T> { data.copy_of(data.inputs()) })(self)
+        compiled!(|data: &Dataset<'_, T>| -> DMatrix<T> { data.dense_inputs() })(self)
+    }
+
+    fn dense_inputs(&self) -> DMatrix<T> {
+        let samples = match self.inputs() {
+            Inputs::Dense(view) => return self.copy_of(view),
+            Inputs::Sparse(samples) => samples,
+        };
+        let mut matrix = DMatrix::zeros(samples.width(), self.len());
+        for (column, sample) in self.indices().enumerate() {
+            samples.entries(sample).for_each(|(row, value)| matrix[(row, column)] = value);
+        }
+        matrix
     }
 
     /// A copy of the targets, with a sample in each column, unless they are labels.
@@ -301,7 +352,10 @@ impl<'a, T: Float> Dataset<'a, T> {
     /// A value or a weight is too large for `U`.
     pub fn cast<U: Float>(&self) -> Result<Dataset<'static, U>> {
         let copy = self.copy();
-        check_values("input", copy.inputs(), false)?;
+        match copy.inputs() {
+            Inputs::Dense(view) => check_values("input", view, false).map(drop)?,
+            Inputs::Sparse(samples) => samples.check_finite()?,
+        }
         if let TargetView::Values(view) = copy.targets() {
             check_values("target", view, true)?;
         }
@@ -319,7 +373,12 @@ impl<'a, T: Float> Dataset<'a, T> {
             )),
         };
         Dataset {
-            inputs: shared(self.inputs()),
+            inputs: match self.inputs() {
+                Inputs::Dense(view) => StoredInputs::Dense(shared(view)),
+                Inputs::Sparse(samples) => {
+                    StoredInputs::SharedSparse(Arc::new(samples.copy(self.indices())))
+                }
+            },
             targets,
             has_missing: self.has_missing,
             weights: self.has_weights().then(|| List::Shared(weights())),
@@ -358,7 +417,7 @@ impl<'a, T: Float> Dataset<'a, T> {
 
     /// All stored inputs, also those outside a subset.
     #[inline]
-    pub(crate) fn inputs(&self) -> View<'_, T> {
+    pub(crate) fn inputs(&self) -> Inputs<'_, T> {
         self.inputs.view()
     }
 

@@ -5,7 +5,7 @@ use alloc::{vec, vec::Vec};
 use nalgebra::ComplexField;
 
 use super::copy::copy_columns;
-use super::{Dataset, TargetView};
+use super::{Dataset, Inputs, SparseSamples, TargetView};
 use crate::error::{Error, Result, check_length};
 use crate::float::Float;
 use crate::kernel::view::View;
@@ -31,6 +31,7 @@ pub struct Moments {
     pub(crate) inputs: Vec<Spread>,
     /// Empty for class labels.
     pub(crate) targets: Vec<Spread>,
+    pub(crate) is_sparse: bool,
 }
 
 impl Moments {
@@ -54,6 +55,7 @@ impl Moments {
             return Err(Error::InputWidth { layer: 0, expected, found });
         }
         check_length("each sample's targets", self.targets.len(), new.targets.len())?;
+        self.is_sparse |= new.is_sparse;
         let own = self.inputs.iter_mut().chain(&mut self.targets);
         own.zip(new.inputs.iter().chain(&new.targets)).for_each(|(own, new)| *own = own.join(new));
         Ok(())
@@ -64,7 +66,11 @@ impl Moments {
             TargetView::Values(view) => spreads(view, data),
             TargetView::Labels(_) => Vec::new(),
         };
-        Self { inputs: spreads(data.inputs(), data), targets }
+        let inputs = match data.inputs() {
+            Inputs::Dense(view) => spreads(view, data),
+            Inputs::Sparse(samples) => sparse_spreads(samples, data),
+        };
+        Self { inputs, targets, is_sparse: data.inputs().is_sparse() }
     }
 }
 
@@ -108,6 +114,23 @@ impl Spread {
             deviation: ComplexField::hypot(within, 2.0 * own_root * other_root * half_gap),
         }
     }
+}
+
+/// Like [`spreads`], in a time that follows the entries.
+fn sparse_spreads<T: Float>(samples: &SparseSamples<T>, data: &Dataset<'_, T>) -> Vec<Spread> {
+    let point =
+        |value, weight| Spread { weight, low: value, high: value, mean: value, deviation: 0.0 };
+    let (mut spreads, mut total) = (vec![Spread::default(); samples.width()], 0.0);
+    for (sample, weight) in data.indices().map(|sample| (sample, data.weight(sample))) {
+        total += weight;
+        for (row, value) in samples.entries(sample) {
+            spreads[row] = spreads[row].join(&point(value.as_double(), weight));
+        }
+    }
+    spreads
+        .iter()
+        .map(|spread| spread.join(&point(0.0, (total - spread.weight).max(0.0))))
+        .collect()
 }
 
 /// The spread of each row of `values`, over the samples of `data` that have a weight.

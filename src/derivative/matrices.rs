@@ -142,7 +142,7 @@ fn parameter_jacobian<T: Float>(network: &Network<T>, inputs: View<'_, T>) -> Re
             (first..height.min(first + BLOCK)).map(|row| (row / outputs) as u32).collect();
         tape.start_on(
             program,
-            Picked { view: inputs, pick: Pick::Listed(&samples), len: samples.len() },
+            Picked { pick: Pick::Listed(&samples), len: samples.len(), ..Picked::all(inputs) },
         );
         forward(program.operations(), network, &mut tape);
         rows.write(

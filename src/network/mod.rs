@@ -14,6 +14,7 @@ mod layouts;
 mod lowering;
 mod parts;
 mod scaling;
+mod support;
 mod wiring;
 
 use alloc::{sync::Arc, vec::Vec};

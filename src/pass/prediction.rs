@@ -2,10 +2,12 @@
 
 use alloc::{vec, vec::Vec};
 
+use nalgebra::DMatrix;
+
 use super::forward;
 use super::scheduler::{plan::Sizes, threads};
 use super::tape::Tape;
-use crate::data::{Picked, Rows, Samples, checked_len, divide};
+use crate::data::{Picked, Rows, Samples, SparseSamples, checked_len, divide};
 use crate::error::{Error, Result, check_length};
 use crate::float::{Float, compiled};
 use crate::kernel::chain;
@@ -64,6 +66,32 @@ impl<T: Float> Network<T> {
         Ok(X::output_from(self.outputs_for(view)?, self.outputs()))
     }
 
+    /// Like [`forward`](Self::forward), for [`SparseSamples`]. The result has a sample in each column.
+    ///
+    /// # Errors
+    /// As for [`forward`](Self::forward).
+    pub fn forward_sparse(&self, samples: &SparseSamples<T>) -> Result<DMatrix<T>> {
+        compiled!(|network: &Network<T>, samples: &SparseSamples<T>| -> Result<DMatrix<T>> {
+            let (architecture, inputs) = (network.architecture(), Picked::all_sparse(samples));
+            network.check_input_width(samples.width())?;
+            (0..samples.len()).try_for_each(|sample| {
+                network.check_indices(sample, |input| samples.get(input, sample))
+            })?;
+            let mut outputs = vec![0.0; checked_len("outputs", network.outputs(), samples.len())?];
+            let sizes = Sizes::of_program::<T>(
+                architecture,
+                architecture.program(End::Output, Purpose::Prediction, true),
+            );
+            predict_batch(
+                network,
+                inputs,
+                sizes.with_entries(inputs.from.mean_entries()),
+                &mut outputs,
+            );
+            Ok(DMatrix::from_vec(network.outputs(), samples.len(), outputs))
+        })(self, samples)
+    }
+
     fn outputs_for(&self, inputs: View<'_, T>) -> Result<Vec<T>> {
         let mut outputs = vec![T::ZERO; checked_len("outputs", self.outputs(), inputs.columns())?];
         self.predict(inputs, &mut outputs);
@@ -89,13 +117,28 @@ impl<T: Float> Network<T> {
 }
 
 fn predict<T: Float>(network: &Network<T>, inputs: View<'_, T>, outputs: &mut [T]) {
-    let (kernel, architecture) = (T::kernel(), network.architecture());
+    let architecture = network.architecture();
     if let Some(input) =
         inputs.as_slice().filter(|_| inputs.columns() == 1 && architecture.is_plain_chain)
     {
-        return chain::at(kernel.level()).run_once(network, input, architecture.widest, outputs);
+        return chain::at(T::kernel().level()).run_once(
+            network,
+            input,
+            architecture.widest,
+            outputs,
+        );
     }
-    let plan = Sizes::of::<T>(architecture).forward_plan(inputs.columns());
+    predict_batch(network, Picked::all(inputs), Sizes::of::<T>(architecture), outputs);
+}
+
+#[inline]
+fn predict_batch<T: Float>(
+    network: &Network<T>,
+    inputs: Picked<'_, T>,
+    sizes: Sizes,
+    outputs: &mut [T],
+) {
+    let (kernel, plan) = (T::kernel(), sizes.forward_plan(inputs.len));
     threads::for_each(
         blocks(inputs, outputs, network.outputs(), plan.block_len),
         &mut vec![(); plan.threads],
@@ -130,12 +173,13 @@ fn with_tape<T: Float>(work: impl FnOnce(&mut Tape<T>)) {
 
 pub(super) fn predict_block<T: Float>(
     network: &Network<T>,
-    inputs: View<'_, T>,
+    inputs: Picked<'_, T>,
     outputs: &mut [T],
     tape: &mut Tape<T>,
 ) {
-    let program = network.program(End::Output, Purpose::Prediction);
-    tape.start_on(program, Picked::all(inputs));
+    let program =
+        network.architecture().program(End::Output, Purpose::Prediction, inputs.from.is_sparse());
+    tape.start_on(program, inputs);
     forward(program.operations(), network, tape);
     tape.kernel.scatter(tape.value(program.outputs[0]).panel(), outputs);
 }
@@ -157,12 +201,12 @@ pub(super) fn flat_batch<'a, T: Float>(
 /// Cuts samples, and the room for their results of `width` values, into blocks of `len`.
 #[inline]
 pub(super) fn blocks<'a, T: Float>(
-    inputs: View<'a, T>,
+    inputs: Picked<'a, T>,
     outputs: &'a mut [T],
     width: usize,
     len: usize,
-) -> impl DoubleEndedIterator<Item = (View<'a, T>, &'a mut [T])> {
+) -> impl DoubleEndedIterator<Item = (Picked<'a, T>, &'a mut [T])> {
     outputs.chunks_mut(len * width).enumerate().map(move |(block, outputs)| {
-        (inputs.column_range(block * len..inputs.columns().min((block + 1) * len)), outputs)
+        (inputs.range(block * len..inputs.len.min((block + 1) * len)), outputs)
     })
 }

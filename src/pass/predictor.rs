@@ -1,13 +1,16 @@
 //! Prediction without allocation.
 
+use super::forward;
 use super::prediction::{blocks, flat_batch, predict_block};
 use super::scheduler::plan::Sizes;
-use super::tape::Tape;
-use crate::error::{Error, Result};
+use super::tape::{Placement, Tape};
+use crate::data::{Picked, check_entries, given_entries};
+use crate::error::{Error, Result, check_size};
 use crate::float::{Float, compiled};
 use crate::kernel::buffer::Buffer;
 use crate::kernel::chain::{self, Chain};
 use crate::kernel::element::padded;
+use crate::kernel::sparse::{reserve_entries, write_entries};
 use crate::kernel::view::View;
 use crate::network::{End, Network};
 use crate::op::Purpose;
@@ -59,6 +62,8 @@ impl<T: Float> Predictor<T> {
         let (mut tape, block_len) =
             (Tape::new(T::kernel()), Sizes::of::<T>(architecture).longest_block);
         tape.reserve(program, block_len);
+        tape.reserve(architecture.program(End::Output, Purpose::Prediction, true), 1);
+        reserve_entries(tape.value_mut(0), network.inputs(), 1);
         Self {
             network: network.clone(),
             inputs: network.inputs(),
@@ -72,7 +77,7 @@ impl<T: Float> Predictor<T> {
     /// The outputs for one sample. They are valid until the next call.
     ///
     /// # Errors
-    /// The sample is not as wide as the first layer.
+    /// The sample is not as wide as the first layer, or an input of an embedding is no index of it.
     #[inline]
     pub fn predict(&mut self, input: &[T]) -> Result<&[T]> {
         if input.len() != self.inputs {
@@ -86,6 +91,58 @@ impl<T: Float> Predictor<T> {
             return Ok(outputs);
         };
         Ok(chain.run(network, input, scratch))
+    }
+
+    /// The outputs for a sparse sample, whose inputs at `indices` are 1 and whose others are 0.
+    /// An index that is repeated counts each time.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let network = Network::new([Layer::without_bias(dmatrix![1.0, 2.0, 4.0], Identity)?])?;
+    /// let mut predictor = network.predictor();
+    /// assert_eq!(predictor.predict_indices(&[0, 2])?, [5.0]);
+    /// assert_eq!(predictor.predict_sparse(&[1], &[0.25])?, [0.5]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// An index is not below the number of inputs, or there are more indices than inputs.
+    #[inline]
+    pub fn predict_indices(&mut self, indices: &[usize]) -> Result<&[T]> {
+        self.predict_entries(indices, None)
+    }
+
+    /// Like [`predict_indices`](Self::predict_indices), with a value for each index. If the indices
+    /// rise, the results have the same bits as those of [`Network::forward_sparse`].
+    ///
+    /// # Errors
+    /// As there, or the lengths differ.
+    #[inline]
+    pub fn predict_sparse(&mut self, indices: &[usize], values: &[T]) -> Result<&[T]> {
+        self.predict_entries(indices, Some(values))
+    }
+
+    #[inline]
+    fn predict_entries(&mut self, indices: &[usize], values: Option<&[T]>) -> Result<&[T]> {
+        compiled!(for<'a> |predictor: &'a mut Predictor<T>,
+                           indices: &[usize],
+                           values: Option<&[T]>|
+                 -> Result<&'a [T]> {
+            let Predictor { network, tape, .. } = predictor;
+            check_entries(0, network.inputs(), indices, values)?;
+            check_size("indices in a sample", indices.len() as u64, network.inputs() as u64)?;
+            let entries = || given_entries(indices, values);
+            network.check_indices(0, |input| {
+                entries().filter(|entry| entry.0 == input).map(|entry| entry.1).sum()
+            })?;
+            let program = network.architecture().program(End::Output, Purpose::Prediction, true);
+            tape.start(program, Placement { batch_len: 1, ..Placement::default() });
+            reserve_entries(tape.value_mut(0), indices.len(), 1);
+            write_entries(tape.value_mut(0), 0, entries());
+            forward(program.operations(), network, tape);
+            Ok(tape.value(program.outputs[0]).column(0))
+        })(self, indices, values)
     }
 
     /// Predicts any number of samples that lie one after another, and writes their results to
@@ -128,7 +185,7 @@ fn predict_blocks<T: Float>(
                block_len: usize,
                tape: &mut Tape<T>|
      -> () {
-        blocks(inputs, outputs, network.outputs(), block_len)
+        blocks(Picked::all(inputs), outputs, network.outputs(), block_len)
             .for_each(|(inputs, outputs)| predict_block(network, inputs, outputs, tape));
     })(network, inputs, outputs, block_len, tape);
 }

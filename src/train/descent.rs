@@ -1,18 +1,19 @@
 //! One step of gradient descent: backpropagate a batch, then update the parameters.
 
-use alloc::{boxed::Box, vec, vec::Vec};
+use alloc::{boxed::Box, vec::Vec};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::run_state::Run;
 use super::scorer::Scorer;
 use super::settings::Settings;
 use super::task::Task;
+use crate::data::copy_columns;
 use crate::error::{Error, Result};
 use crate::float::Float;
 use crate::kernel::thresholds::UPDATE_COST;
 use crate::network::{Gradients, Network};
 use crate::optim::{Optimizer, Progress, Step, Sweep};
-use crate::pass::scheduler::pieces::{Piece, Pieces};
+use crate::pass::scheduler::pieces::{ColumnScratch, Piece, Pieces};
 use crate::pass::scheduler::plan::Plan;
 use crate::pass::scheduler::{thread_trial::ThreadTrial, threads, workspace::Workspace};
 
@@ -24,6 +25,8 @@ pub(super) struct Descent<'a, T: Float> {
     /// The whole gradient, which only clipping and Jacobians need. Otherwise each piece is used while in cache.
     whole: Option<Gradients<T>>,
     frozen_values: Vec<T>,
+    /// One for each thread.
+    columns: Vec<ColumnScratch<T>>,
     trial: ThreadTrial,
 }
 
@@ -55,13 +58,14 @@ impl<T: Float> RunContext<'_, T> {
 
 impl<'a, T: Float> Descent<'a, T> {
     pub fn new(optimizer: Box<dyn Optimizer + 'a>) -> Self {
-        let (frozen_values, trial) = Default::default();
+        let (frozen_values, columns, trial) = Default::default();
         Self {
             optimizer,
             workspace: Workspace::new(),
             scorer: Scorer::new(),
             whole: None,
             frozen_values,
+            columns,
             trial,
         }
     }
@@ -158,10 +162,7 @@ impl<'a, T: Float> Descent<'a, T> {
         }
         // The frozen part must not count in the norm.
         self.with_whole(network, |descent, network, whole| {
-            whole
-                .tensors_mut()
-                .zip(gradients.tensors())
-                .for_each(|(own, given)| own.values_mut().copy_from_slice(given.values()));
+            whole.copy_parameters(gradients);
             context.run.frozen.clear(whole);
             descent.clip_and_update(context, network, whole)
         })
@@ -189,7 +190,7 @@ impl<'a, T: Float> Descent<'a, T> {
             self.workspace.kernel(),
             context.settings.clip_norm.map(|limit| (limit, gradients.norm())),
         );
-        let is_finite = || gradients.tensors().all(|tensor| kernel.all_finite(tensor.values()));
+        let is_finite = || gradients.runs().all(|values| kernel.all_finite(values));
         if !norm.map_or_else(is_finite, |(_, norm)| norm.is_finite()) {
             return Err(context.diverged());
         }
@@ -209,11 +210,11 @@ impl<'a, T: Float> Descent<'a, T> {
         whole: Option<&Gradients<T>>,
         scale: f64,
     ) -> Result<()> {
-        let Self { optimizer, workspace, frozen_values, .. } = self;
+        let Self { optimizer, workspace, frozen_values, columns, .. } = self;
         context.run.rate = optimizer.rate() * context.rate_factor()?;
-        let Run { step, frozen, state, rate, .. } = &mut *context.run;
+        let Run { step, frozen, state, rate, layouts, .. } = &mut *context.run;
         let plan = whole.map_or(workspace.plan(), |whole| {
-            Plan::on(threads::count_for(UPDATE_COST * whole.layouts().count()))
+            Plan::on(threads::count_for(UPDATE_COST * whole.runs().map(<[T]>::len).sum::<usize>()))
         });
         let step = Step { number: *step + 1, rate: *rate };
         let sweep = Sweep::new(
@@ -232,11 +233,27 @@ impl<'a, T: Float> Descent<'a, T> {
         };
         frozen.protect(network, frozen_values, |network| {
             let pieces = Pieces { tensors: network.tensors_mut(), wanted, state, slots };
-            let Some(whole) = whole else { return workspace.for_each_gradient(pieces, update) };
-            pieces.for_each(&plan, &mut vec![(); plan.threads], |piece, ()| {
-                let gradient =
-                    &whole.tensor(piece.number).values()[piece.layout.span(&piece.columns)];
-                update(piece, gradient);
+            let Some(whole) = whole else {
+                return workspace.for_each_gradient(layouts, pieces, update);
+            };
+            columns.resize_with(columns.len().max(plan.threads), ColumnScratch::default);
+            let is_sparse = |number| whole.columns(number).is_some();
+            pieces.for_each(&plan, is_sparse, &mut columns[..plan.threads], |piece, scratch| {
+                let gradient = whole.tensor(piece.number);
+                let Some(columns) = whole.columns(piece.number) else {
+                    let span = piece.layout.span(&piece.columns);
+                    return update(piece, &gradient.values()[span]);
+                };
+                let copy = |place: usize, to: &mut [T]| {
+                    copy_columns(
+                        gradient
+                            .view()
+                            .column_range(columns[place] as usize..columns[place] as usize + 1),
+                        to,
+                        0,
+                    )
+                };
+                piece.for_each_column(columns, scratch, copy, update);
             });
         });
         if !is_sound.into_inner() {

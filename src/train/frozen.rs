@@ -171,15 +171,12 @@ impl Frozen {
 
     /// Zeroes the gradient by everything frozen.
     pub fn clear<T: Float>(&self, gradients: &mut Gradients<T>) {
-        let mut single = self.single.iter().peekable();
-        for (number, values) in
-            gradients.tensors_mut().map(|tensor| tensor.values_mut()).enumerate()
+        let (mut single, none) = (self.single.iter().peekable(), Vec::new());
+        for (number, tensor) in
+            gradients.overwrite(|number| self.whole[number].then_some(Some(&none))).enumerate()
         {
-            if self.whole[number] {
-                values.fill(T::ZERO);
-            }
             core::iter::from_fn(|| single.next_if(|single| single.0 == number))
-                .for_each(|&(_, index)| values[index] = T::ZERO);
+                .for_each(|&(_, index)| tensor.values_mut()[index] = T::ZERO);
         }
     }
 }
