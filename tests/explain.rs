@@ -273,7 +273,9 @@ fn the_arithmetic_is_right_in_graphs() {
         let trace = network.trace_backward(&inputs, &targets, &MeanSquaredError).unwrap();
         assert_relative_eq!(trace.outputs, network.forward(&inputs).unwrap(), epsilon = 1e-12);
         recalculated(&trace);
-        assert_eq!(network.trace(&wired::samples(0)).unwrap().to_string(), "no samples");
+        let empty = network.trace(&wired::samples(0)).unwrap();
+        assert_eq!(empty.outputs.shape(), (network.outputs(), 0));
+        assert_eq!(empty.to_string(), "no samples");
         let data = Dataset::from_columns(&inputs, &targets).unwrap();
         let found = diagnose(network, &data, &MeanSquaredError).unwrap();
         assert_relative_eq!(

@@ -78,8 +78,13 @@ impl<'a, T: Float> Inspection<'a, T> {
         let program =
             Program::new(&graph, &Vec::from_iter(0..graph.nodes.len()), Purpose::Inspection);
         let mut tape = Tape::new(T::kernel());
-        tape.start_on(&program, inputs);
-        forward(program.operations(), network, &mut tape);
+        // The kernels need at least one sample.
+        if inputs.len == 0 {
+            tape.reserve(&program, 0);
+        } else {
+            tape.start_on(&program, inputs);
+            forward(program.operations(), network, &mut tape);
+        }
         Self { network, program, tape, places, seeds }
     }
 
