@@ -8,11 +8,14 @@ mod support;
 #[path = "../support/wired.rs"]
 mod wired;
 
+mod branches;
 mod damage;
 mod export;
 mod formulas;
 mod graph;
+mod inputs;
 mod large_means;
+mod linear;
 mod operators;
 mod outputs;
 mod refusals;
