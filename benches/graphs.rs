@@ -36,8 +36,10 @@ fn residual(width: usize, batch: usize) -> Result<()> {
     let rng = &mut StdRng::seed_from_u64(0);
     let [inputs, targets] = [INPUTS, 1].map(|width| normal(BATCHES * batch * width, rng));
     let batches = inputs.chunks(batch * INPUTS).zip(targets.chunks(batch));
-    let batches = batches.map(|(x, y)| Dataset::from_slice(x, INPUTS, y)).collect::<Result<Vec<_>>>()?;
-    let block = |block: NetworkBuilder<f32>| block.layer_norm().layer(width, Relu).layer(width, Identity);
+    let batches =
+        batches.map(|(x, y)| Dataset::from_slice(x, INPUTS, y)).collect::<Result<Vec<_>>>()?;
+    let block =
+        |block: NetworkBuilder<f32>| block.layer_norm().layer(width, Relu).layer(width, Identity);
     let start = || Network::builder(INPUTS).init(Init::LeCun).layer(width, Identity);
     let [residual, chain] = [start().residual(block).residual(block), block(block(start()))]
         .map(|builder| time_steps(builder.layer_norm().layer(1, Identity).build(rng)?, &batches));
@@ -47,21 +49,39 @@ fn residual(width: usize, batch: usize) -> Result<()> {
 
 /// A step and a prediction, each on sparse samples and on the same ones with their zeros.
 fn sparse(widths: &str, entries: usize, batch: usize) -> Result<()> {
-    let (network, rng) = (Workload::of(&format!("train {widths} relu mse {batch}")).network()?, &mut StdRng::seed_from_u64(0));
-    let (width, targets) = (network.inputs(), normal(BATCHES * batch * network.outputs(), rng));
-    let indices = Vec::from_iter((0..BATCHES * batch * entries).map(|_| rng.random_range(0..width)));
-    let (indices, mut samples) = (Vec::from_iter(indices.chunks(entries)), SparseSamples::new(width));
+    let (network, rng) = (
+        Workload::of(&format!("train {widths} relu mse {batch}")).network()?,
+        &mut StdRng::seed_from_u64(0),
+    );
+    let (width, targets) =
+        (network.inputs(), normal::<f32>(BATCHES * batch * network.outputs(), rng));
+    let indices =
+        Vec::from_iter((0..BATCHES * batch * entries).map(|_| rng.random_range(0..width)));
+    let (indices, mut samples) =
+        (Vec::from_iter(indices.chunks(entries)), SparseSamples::new(width));
     indices.iter().try_for_each(|indices| samples.push(indices))?;
-    let (data, places) = (Dataset::from_sparse(&samples, &targets)?, Vec::from_iter(0..samples.len()));
-    let batches = places.chunks(batch).map(|places| data.subset(places)).collect::<Result<Vec<_>>>()?;
-    let copies = Vec::from_iter(batches[..4].iter().map(|batch| (batch.to_inputs(), batch.to_targets().expect("values"))));
-    let dense = copies.iter().map(|(x, y)| Dataset::from_columns(x, y)).collect::<Result<Vec<_>>>()?;
+    let (data, places) =
+        (Dataset::from_sparse(&samples, &targets)?, Vec::from_iter(0..samples.len()));
+    let batches =
+        places.chunks(batch).map(|places| data.subset(places)).collect::<Result<Vec<_>>>()?;
+    let copies = Vec::from_iter(
+        batches[..4].iter().map(|batch| (batch.to_inputs(), batch.to_targets().expect("values"))),
+    );
+    let dense =
+        copies.iter().map(|(x, y)| Dataset::from_columns(x, y)).collect::<Result<Vec<_>>>()?;
     let [step, dense_step] = [&batches, &dense].map(|batches| time_steps(network.clone(), batches));
 
     // Both take the samples of one batch in turn.
-    let (mut predictor, columns) = (network.predictor(), Vec::from_iter(copies[0].0.as_slice().chunks(width)));
-    let one = time_each(&indices[..batch], SECONDS, |indices| predictor.predict_indices(indices).map(|y| _ = black_box(y[0])))?;
-    let dense_one = time_each(&columns, SECONDS, |x| predictor.predict(x).map(|y| _ = black_box(y[0])))?;
-    println!("sparse {widths} {entries} {batch}: step {:.1} dense {:.1} prediction {one:.3} dense {dense_one:.3}", step?, dense_step?);
+    let (mut predictor, columns) =
+        (network.predictor(), Vec::from_iter(copies[0].0.as_slice().chunks(width)));
+    let one = time_each(&indices[..batch], SECONDS, |indices| {
+        predictor.predict_indices(indices).map(|y| _ = black_box(y[0]))
+    })?;
+    let dense_one =
+        time_each(&columns, SECONDS, |x| predictor.predict(x).map(|y| _ = black_box(y[0])))?;
+    println!(
+        "sparse {widths} {entries} {batch}: step {:.1} dense {:.1} prediction {one:.3} dense {dense_one:.3}",
+        step?, dense_step?
+    );
     Ok(())
 }

@@ -38,7 +38,11 @@ fn run() -> Outcome {
         .build(&mut StdRng::seed_from_u64(seed))?;
     eprintln!("{network}");
 
-    let loss = HeadLosses::new(&network).head("digit", CrossEntropy, 1.0).head("ink", MeanSquaredError, 0.5);
+    let loss = HeadLosses::new(&network).head("digit", CrossEntropy, 1.0).head(
+        "ink",
+        MeanSquaredError,
+        0.5,
+    );
     Trainer::new(loss, AdamW::new(1e-2))
         .schedule(Schedule::cosine(0.05))
         .scale_targets()
@@ -47,7 +51,8 @@ fn run() -> Outcome {
         .fit(&mut network, &Dataset::from_columns(&inputs, &targets)?)?;
 
     let outputs = network.forward(&test_inputs)?;
-    let [digits, ink] = [network.head("digit")?, network.head("ink")?].map(|rows| outputs.rows_range(rows));
+    let [digits, ink] =
+        [network.head("digit")?, network.head("ink")?].map(|rows| outputs.rows_range(rows));
     println!("ink R²: {:.3}", metrics::r2(&ink, &test_targets.row(1))?);
     println!("test accuracy: {:.4}", metrics::accuracy(&metrics::labels(&digits)?, &test.labels)?);
     Ok(())

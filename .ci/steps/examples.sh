@@ -18,6 +18,7 @@ for seed in 0 1 2 3 4; do
     at_least 0.975 "$examples/digits" "$seed"
     at_least 475 "$examples/cartpole" "$seed"
 done
+at_least 0.93 "$examples/two_heads"
 at_least -200 "$examples/sac"
 at_least 0.99 "$examples/custom_parts"
 # PCA with as many components reaches 0.157.

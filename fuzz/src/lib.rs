@@ -14,7 +14,7 @@ pub fn accepted<V>(outcome: Result<V>) -> Option<V> {
 /// A network must predict, and come back unchanged from its own file.
 pub fn use_network<T: Float>(network: &Network<T>) {
     assert!(network.parameters().iter().all(|value| value.is_finite()));
-    let batch = vec![T::one(); 3 * network.inputs()];
+    let batch = vec![T::zero(); 3 * network.inputs()];
     assert_eq!(network.forward(&batch[..network.inputs()]).unwrap().len(), network.outputs());
     network.forward_into(&batch, &mut vec![T::zero(); 3 * network.outputs()]).unwrap();
     assert_eq!(&Network::from_bytes(&network.to_bytes().unwrap()).unwrap(), network);

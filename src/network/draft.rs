@@ -6,9 +6,9 @@ use super::wiring::{Part, Wiring, require};
 use super::{Layer, Network, Scaling};
 use crate::error::{Error, Result, check_length, check_shape, check_size};
 use crate::float::Float;
-use crate::kernel::norm::Norm;
-use crate::kernel::tensor::{Layout, Role, Tensor};
-use crate::kernel::view::View;
+use crate::kernel::tensor::Tensor;
+#[cfg(feature = "files")]
+use crate::kernel::{norm::Norm, tensor::Layout, tensor::Role, view::View};
 
 /// The values that one sample may have in all parts together, and how many more for each
 /// parameter. Joins could otherwise let a small file ask for any amount of scratch.
@@ -34,6 +34,7 @@ impl<T: Float> Draft<T> {
         Ok(value)
     }
 
+    #[cfg(feature = "files")]
     pub fn norm(
         &mut self,
         norm: Norm,
@@ -49,6 +50,7 @@ impl<T: Float> Draft<T> {
     }
 
     /// `table` has a column for each index.
+    #[cfg(feature = "files")]
     pub fn embedding(&mut self, table: View<'_, T>, input: usize) -> Result<usize> {
         let (width, count) = (table.rows(), table.columns());
         let value = self.wiring.push(Part::Embedding { count, width }, &[input])?;

@@ -92,27 +92,18 @@ impl<T: Float> Scores<T> {
         objective: &Objective<'_>,
         rows: Range<usize>,
     ) {
-        let (is_class, accepts_missing) =
-            (rows.len() < objective.target_width, objective.accepts_missing(head.span.rows.len()));
         self.targets.resize(objective.target_width, self.totals.len()).fill_with_zeros();
         self.losses.clear();
+        let accepts_missing = objective.accepts_missing(head.span.rows.len());
         for (sample, &[weight, _]) in self.totals.iter().enumerate() {
-            let (given, targets) =
-                (&self.all_targets.column(sample)[rows.clone()], self.targets.column_mut(sample));
-            let is_left_out =
-                !accepts_missing && given.iter().any(|target| target.as_double().is_nan());
-            self.losses.push(if is_left_out { T::ZERO } else { weight * T::of(head.weight) });
-            match network.output_scaling() {
-                _ if is_left_out => {}
-                _ if is_class => targets[given[0].as_double() as usize] = T::ONE,
-                Some(scaling) => {
-                    targets.copy_from_slice(given);
-                    for (target, row) in targets.iter_mut().zip(head.span.rows.clone()) {
-                        *target = (*target - scaling.mean()[row]) / scaling.deviation()[row];
-                    }
-                }
-                None => targets.copy_from_slice(given),
-            }
+            let given = &self.all_targets.column(sample)[rows.clone()];
+            let counts = head_targets(
+                network,
+                (head, accepts_missing),
+                given,
+                self.targets.column_mut(sample),
+            );
+            self.losses.push(if counts { weight * T::of(head.weight) } else { T::ZERO });
         }
     }
 
@@ -156,6 +147,30 @@ impl<T: Float> Scores<T> {
             None => score_custom(objective.loss, scoring, &mut self.doubles),
         }
     }
+}
+
+/// Turns what a sample is `given` for one head into `targets`, which start as zeros, in the network's
+/// units. Returns false, and writes nothing, if the head must leave the sample out.
+pub(super) fn head_targets<T: Float>(
+    network: &Network<T>,
+    (head, accepts_missing): (&HeadLoss<'_>, bool),
+    given: &[T],
+    targets: &mut [T],
+) -> bool {
+    if !accepts_missing && given.iter().any(|target| target.as_double().is_nan()) {
+        return false;
+    }
+    if given.len() < targets.len() {
+        targets[given[0].as_double() as usize] = T::ONE;
+        return true;
+    }
+    targets.copy_from_slice(given);
+    if let Some(scaling) = network.output_scaling() {
+        for (target, row) in targets.iter_mut().zip(head.span.rows.clone()) {
+            *target = (*target - scaling.mean()[row]) / scaling.deviation()[row];
+        }
+    }
+    true
 }
 
 /// Does what the kernel does for a built-in loss, one sample at a time, through `doubles`.

@@ -13,6 +13,7 @@ mod saving;
 mod state_dict;
 #[path = "../support/mod.rs"]
 mod support;
+mod version_2;
 
 use perceptra::{Float, prelude::*};
 use serde_json::{Map, Value, json};

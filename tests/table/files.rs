@@ -55,3 +55,11 @@ fn a_file_that_is_cut_short_or_at_odds_with_itself_is_refused() {
         );
     }
 }
+
+#[test]
+fn the_second_version_of_the_file_still_opens() {
+    // It learned the mass, plus 10 for a red colour and 20 for an afternoon.
+    let model = Regressor::from_bytes(include_bytes!("version-2.safetensors")).unwrap();
+    let found = predict(&model, "mass;colour;time\n2,5 kg;blue;09:30\n7,5 kg;red;15:00").unwrap();
+    assert_near(&found, &[2.5, 37.5], 1.5);
+}

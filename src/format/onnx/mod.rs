@@ -130,6 +130,7 @@ impl<T: Float> Network<T> {
     }
 
     /// The network as an ONNX model, from `input` to `output`, with a row for each sample.
+    /// Each head is a further output, under its name.
     ///
     /// ```
     /// use perceptra::prelude::*;

@@ -15,7 +15,7 @@ use crate::loss::{HeadLoss, Loss, target_rows};
 use crate::network::{Network, Part};
 use crate::op::{Graph, Node, Op, Owner, Parameters, Program, Purpose, activation::Activate};
 use crate::pass::objective::Objective;
-use crate::pass::scores::Scores;
+use crate::pass::scores::{Scores, head_targets};
 use crate::pass::tape::{Tape, Wanted};
 use crate::pass::{backward, forward};
 
@@ -107,7 +107,7 @@ impl<'a, T: Float> Inspection<'a, T> {
             Batch::all(data).load_targets(T::kernel(), width, &mut all);
             let heads = target_rows(objective.heads, width).into_iter().flatten().zip(&self.seeds);
             let term = |((head, rows), &seed): ((&HeadLoss<'_>, _), _)| {
-                let targets = head_targets(self.network, head, &all, rows);
+                let targets = target_matrix(self.network, head, &all, rows);
                 let name = Some(head.span.name.clone());
                 LossTerm {
                     head: name,
@@ -232,28 +232,23 @@ fn stands_alone(node: &Node) -> bool {
 
 /// The targets in these `rows` of `all`, as the loss of `head` sees them. A sample that it leaves
 /// out has NaN for each.
-fn head_targets<T: Float>(
+fn target_matrix<T: Float>(
     network: &Network<T>,
     head: &HeadLoss<'_>,
     all: &Matrix<T>,
     rows: Range<usize>,
 ) -> DMatrix<T> {
-    let (own, outputs) = (Objective::of_head(head, network), &head.span.rows);
-    DMatrix::from_fn(own.target_width, all.columns(), |row, sample| {
-        let given = &all.column(sample)[rows.clone()];
-        let is_missing = |target: &T| target.as_double().is_nan();
-        match network.output_scaling().filter(|_| row < outputs.len()) {
-            _ if !own.accepts_missing(outputs.len()) && given.iter().any(is_missing) => {
-                T::of(f64::NAN)
-            }
-            _ if given.len() < own.target_width => T::of(f64::from(given[0] == T::of(row as f64))),
-            Some(scaling) => {
-                let output = outputs.start + row;
-                (given[row] - scaling.mean()[output]) / scaling.deviation()[output]
-            }
-            None => given[row],
+    let own = Objective::of_head(head, network);
+    let (mut matrix, head) = (
+        DMatrix::zeros(own.target_width, all.columns()),
+        (head, own.accepts_missing(head.span.rows.len())),
+    );
+    for (sample, targets) in matrix.as_mut_slice().chunks_mut(own.target_width).enumerate() {
+        if !head_targets(network, head, &all.column(sample)[rows.clone()], targets) {
+            targets.fill(T::of(f64::NAN));
         }
-    })
+    }
+    matrix
 }
 
 fn copy<T: Float>(matrix: &Matrix<T>) -> DMatrix<T> {
