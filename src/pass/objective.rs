@@ -16,6 +16,7 @@ use crate::op::{Program, Purpose};
 pub(crate) struct Objective<'a> {
     pub loss: &'a dyn Loss,
     pub formula: Option<Formula>,
+    pub reads: Reads,
     pub reduction: Reduction,
     pub target_width: usize,
     /// Whether the loss reads the last layer's sums, in place of its activations.
@@ -61,20 +62,30 @@ impl<'a> Objective<'a> {
 
     #[inline]
     fn unchecked(loss: &'a dyn Loss, ending: &Ending, outputs: usize) -> Self {
+        // A built-in tells all in one call, which counts in the step of a tiny network.
+        let formula = loss.formula();
+        let (reads, reduction, target_width, heads) = match formula.map(Formula::traits) {
+            Some(traits) => {
+                (traits.reads, traits.reduction, outputs / traits.outputs_per_target, &[][..])
+            }
+            None => (loss.reads(), loss.reduction(), loss.target_width(outputs), loss.heads()),
+        };
+        let reads_logits = ending.logits != ending.value && reads != Reads::Outputs;
         Self {
             loss,
-            formula: loss.formula(),
-            reduction: loss.reduction(),
-            target_width: loss.target_width(outputs),
-            reads_logits: ending.logits != ending.value && loss.reads() != Reads::Outputs,
+            formula,
+            reads,
+            reduction,
+            target_width,
+            reads_logits,
             class_weights: &[],
-            heads: loss.heads(),
+            heads,
         }
     }
 
     #[inline]
     fn check_fit(&self, ending: &Ending, outputs: usize, is_scaled: bool) -> Result<()> {
-        let (loss, reads, activation) = (self.loss, self.loss.reads(), ending.activation.as_ref());
+        let (loss, reads, activation) = (self.loss, self.reads, ending.activation.as_ref());
         let function = activation.and_then(AnyActivation::function);
         let suitable = match reads {
             Reads::Outputs => None,
@@ -241,7 +252,7 @@ impl<'a> Objective<'a> {
     pub fn accepts_missing(&self, outputs: usize) -> bool {
         match self.formula {
             Some(formula) => formula.traits().reads != Reads::SoftmaxLogits,
-            None => self.loss.reads() == Reads::Outputs && self.target_width == outputs,
+            None => self.reads == Reads::Outputs && self.target_width == outputs,
         }
     }
 
@@ -250,8 +261,7 @@ impl<'a> Objective<'a> {
         else {
             return Ok(());
         };
-        let (highest, is_distribution) =
-            (T::of(highest), self.loss.reads() == Reads::SoftmaxLogits);
+        let (highest, is_distribution) = (T::of(highest), self.reads == Reads::SoftmaxLogits);
         let outside = |value: T| (value < T::ZERO) | (value > highest);
         for sample in data.indices() {
             // Without an early exit the common case vectorises.

@@ -12,7 +12,7 @@ use crate::pass::objective::Objective;
 
 /// Whether each sample of `data` belongs to a class.
 fn is_classification<T: Float>(objective: &Objective<'_>, data: &Dataset<'_, T>) -> bool {
-    match objective.loss.reads() {
+    match objective.reads {
         _ if data.has_labels() => true,
         Reads::SoftmaxLogits => true,
         Reads::SigmoidLogits => objective.target_width == 1,
