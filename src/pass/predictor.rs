@@ -83,14 +83,17 @@ impl<T: Float> Predictor<T> {
         if input.len() != self.inputs {
             return Err(Error::InputWidth { layer: 0, expected: self.inputs, found: input.len() });
         }
+        let Some(chain) = self.chain else { return self.predict_on_tape(input) };
+        Ok(chain.run(&self.network, input, &mut self.scratch))
+    }
+
+    #[inline(never)]
+    fn predict_on_tape(&mut self, input: &[T]) -> Result<&[T]> {
         let Self { network, scratch, tape, .. } = self;
-        let Some(chain) = self.chain else {
-            network.check_indices(0, |at| input[at])?;
-            let outputs = &mut scratch[..network.outputs()];
-            predict_blocks(network, View::of_slice(input, input.len(), 1), outputs, 1, tape);
-            return Ok(outputs);
-        };
-        Ok(chain.run(network, input, scratch))
+        network.check_indices(0, |at| input[at])?;
+        let outputs = &mut scratch[..network.outputs()];
+        predict_blocks(network, View::of_slice(input, input.len(), 1), outputs, 1, tape);
+        Ok(outputs)
     }
 
     /// The outputs for a sparse sample, whose inputs at `indices` are 1 and whose others are 0.
