@@ -26,6 +26,8 @@ pub use activation::Activation;
 pub use nalgebra_sparse;
 #[cfg(feature = "ndarray")]
 pub use ndarray;
+#[cfg(feature = "threads")]
+pub use pass::scheduler::threads::set_max_threads;
 pub use {approx, nalgebra, rand};
 
 macro_rules! with_alloc {

@@ -24,6 +24,9 @@ pub const TRANSPOSITION_COST: usize = 9;
 /// Multiply-adds that repay one more thread: about 15 microseconds of work.
 pub const WORK_PER_THREAD: usize = 2_000_000;
 
+/// Multiply-adds that repay waking threads for one call: about a millisecond of work.
+pub const LONG_WORK: usize = 64 * WORK_PER_THREAD;
+
 /// An optimiser takes about as long for one parameter as this many multiply-adds.
 pub const UPDATE_COST: usize = 64;
 

@@ -4,8 +4,12 @@
 //! Then the gradient by each *piece* of the parameters is summed over the blocks.
 
 mod lookups;
+#[cfg(feature = "threads")]
+mod pace;
 pub(crate) mod pieces;
 pub(crate) mod plan;
+#[cfg(feature = "threads")]
+mod queues;
 pub(crate) mod thread_trial;
 pub(crate) mod threads;
 mod wide_input;

@@ -59,10 +59,13 @@ impl Plan {
     /// The stored columns in a piece. Small tensors are cut finer to give each thread some.
     #[inline]
     pub(super) fn piece_columns(&self, layout: &Layout) -> usize {
-        if self.threads <= 1 || self.exchange == Exchange::PartialSums {
+        if self.threads <= 1 {
             return PIECE_COLUMNS;
         }
-        (layout.stored().1 / (2 * self.threads)).next_multiple_of(16).clamp(16, PIECE_COLUMNS)
+        let columns =
+            (layout.stored().1 / (2 * self.threads)).next_multiple_of(16).clamp(16, PIECE_COLUMNS);
+        // No piece may straddle two runs of inputs, which are whole multiples of the longest.
+        if self.exchange == Exchange::PartialSums { columns.next_power_of_two() } else { columns }
     }
 }
 

@@ -1,16 +1,51 @@
 //! Sharing independent tasks between the calling thread and rayon's pool.
 
-/// How many threads `work` multiply-adds should use. Small work never touches the pool.
+#[cfg(feature = "threads")]
+use {
+    super::{pace, queues::Queues},
+    crate::error::{Allowed, Result},
+    crate::kernel::thresholds::{LONG_WORK, WORK_PER_THREAD},
+    core::sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
+
+#[cfg(feature = "threads")]
+static MAX_THREADS: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+/// Limits the threads that each call of this crate works on, the caller's own included, in the
+/// whole process. With 1, no pool is started. `usize::MAX` lifts the limit.
+///
+/// Without a limit, large work uses the caller's rayon pool, which by default has a thread for each
+/// core. The number of threads never changes a result.
+///
+/// ```
+/// perceptra::set_max_threads(2)?;
+/// # Ok::<(), perceptra::Error>(())
+/// ```
+///
+/// # Errors
+/// `count` is 0.
+#[cfg(feature = "threads")]
+pub fn set_max_threads(count: usize) -> Result<()> {
+    Allowed::Positive.check("the number of threads", count as f64)?;
+    MAX_THREADS.store(count, Relaxed);
+    Ok(())
+}
+
+/// How many threads `work` multiply-adds could use. Small work never touches the pool.
 #[cfg(feature = "threads")]
 #[inline]
 pub(crate) fn count_for(work: usize) -> usize {
-    match work / crate::kernel::thresholds::WORK_PER_THREAD {
-        0 | 1 => 1,
-        useful => useful.min(available()),
+    if work < 2 * WORK_PER_THREAD {
+        return 1;
     }
+    let count = available().min(work / WORK_PER_THREAD);
+    if count > 1 && work >= LONG_WORK {
+        pace::expect_long_work();
+    }
+    count
 }
 
-/// The threads of the caller's pool, or 1 if the system will not start the global one.
+/// The threads of the caller's pool up to the limit, or 1 if the system will not start the global one.
 #[cfg(feature = "threads")]
 pub(crate) fn available() -> usize {
     use std::{error::Error, panic::catch_unwind, sync::LazyLock};
@@ -23,11 +58,14 @@ pub(crate) fn available() -> usize {
             _ => catch_unwind(rayon::current_num_threads).unwrap_or(1),
         }
     });
-    // On WebAssembly rayon has a fallback of its own, which building the pool here would disable.
-    if rayon::current_thread_index().is_some() || cfg!(target_family = "wasm") {
-        return rayon::current_num_threads();
+    match MAX_THREADS.load(Relaxed) {
+        1 => 1,
+        // On WebAssembly rayon has a fallback of its own, which building the pool here would disable.
+        limit if rayon::current_thread_index().is_some() || cfg!(target_family = "wasm") => {
+            limit.min(rayon::current_num_threads())
+        }
+        limit => limit.min(*GLOBAL),
     }
-    *GLOBAL
 }
 
 /// `work` of each item, in order, on as many threads as there are.
@@ -40,7 +78,16 @@ pub(crate) fn map<Item: Send, Outcome: Send>(
 
     match available() {
         1 => items.into_iter().map(work).collect(),
-        _ => alloc::vec::Vec::from_iter(items).into_par_iter().map(work).collect(),
+        threads => {
+            let items = alloc::vec::Vec::from_iter(items);
+            // Runs this long are too few for the pool's other threads.
+            let run = if threads < rayon::current_num_threads() {
+                items.len().div_ceil(threads)
+            } else {
+                1
+            };
+            items.into_par_iter().with_min_len(run).map(work).collect()
+        }
     }
 }
 
@@ -49,10 +96,10 @@ pub(crate) fn count_for(_work: usize) -> usize {
     1
 }
 
-/// Runs `work` on each task, with one thread for each element of `scratch`.
+/// Runs `work` on each task, with at most one thread for each element of `scratch`.
 #[inline]
-pub(crate) fn for_each<Task, Scratch: Send>(
-    tasks: impl DoubleEndedIterator<Item = Task> + Send,
+pub(crate) fn for_each<Task: Send, Scratch: Send>(
+    tasks: impl Iterator<Item = Task>,
     scratch: &mut [Scratch],
     work: impl Fn(Task, &mut Scratch) + Sync,
 ) {
@@ -64,27 +111,25 @@ pub(crate) fn for_each<Task, Scratch: Send>(
 }
 
 #[cfg(feature = "threads")]
-fn share<Task, Scratch: Send>(
-    tasks: impl DoubleEndedIterator<Item = Task> + Send,
+fn share<Task: Send, Scratch: Send>(
+    tasks: impl Iterator<Item = Task>,
     scratch: &mut [Scratch],
     work: impl Fn(Task, &mut Scratch) + Sync,
 ) {
-    use std::sync::{Mutex, MutexGuard, PoisonError};
+    use std::sync::{Mutex, PoisonError};
 
-    fn lock<V>(shared: &Mutex<V>) -> MutexGuard<'_, V> {
-        shared.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-    let Some((own, others)) = scratch.split_first_mut() else { return };
-    let (helpers, seats, tasks) = (others.len(), Mutex::new((1..).zip(others)), Mutex::new(tasks));
-    // Threads take from opposite ends, so each tends to get the same tasks, already in its cache.
-    let drain = |(seat, scratch): (usize, &mut Scratch)| {
-        let next =
-            || if seat.is_multiple_of(2) { lock(&tasks).next() } else { lock(&tasks).next_back() };
-        core::iter::from_fn(next).for_each(|task| work(task, scratch));
-    };
-    let help = || {
-        let seat = lock(&seats).next();
-        seat.into_iter().for_each(drain);
-    };
-    crate::kernel::helpers::with_help(helpers, &help, || drain((0, own)));
+    pace::timed(|calls_helpers| {
+        if !calls_helpers {
+            tasks.for_each(|task| work(task, &mut scratch[0]));
+            return 0.0;
+        }
+        let queues = Queues::new(tasks, scratch.len());
+        // Each of these locks is taken by its own seat alone.
+        let scratch: alloc::vec::Vec<_> = scratch.iter_mut().map(Mutex::new).collect();
+        let drain = |seat: usize| {
+            let mut scratch = scratch[seat].lock().unwrap_or_else(PoisonError::into_inner);
+            queues.drain(seat, |task| work(task, &mut scratch));
+        };
+        crate::kernel::helpers::with_help(scratch.len(), &drain).as_secs_f64()
+    });
 }
