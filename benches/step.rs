@@ -19,7 +19,17 @@ fn main() -> perceptra::Result<ExitCode> {
     if arguments.is_empty() {
         support::use_threads(1);
         for workload in STANDARD.map(Workload::of) {
-            println!("{workload:36} {:10.3}", workload.time::<f32>(1.0)?);
+            let network = &mut workload.network()?;
+            let (before, time, after) = (
+                workload.zeros(network)?,
+                workload.time_on(network, 0.5)?,
+                workload.zeros(network)?,
+            );
+            println!(
+                "{workload:36} {time:10.3}    zeros {:.0}% before, {:.0}% after",
+                100.0 * before,
+                100.0 * after
+            );
         }
         return Ok(ExitCode::SUCCESS);
     }

@@ -97,7 +97,23 @@ impl Workload {
 
     /// Microseconds for each step, through the calls that the README teaches.
     pub fn time<T: Float>(&self, seconds: f64) -> Result<f64> {
-        let (mut network, data) = (self.network::<T>()?, self.data::<T>());
+        self.time_on(&mut self.network::<T>()?, seconds)
+    }
+
+    /// The share of the hidden activations that are zero.
+    pub fn zeros(&self, network: &Network) -> Result<f64> {
+        let inputs = self.data().inputs;
+        let trace = network.trace(&DMatrix::from_vec(
+            self.inputs(),
+            inputs.len() / self.inputs(),
+            inputs,
+        ))?;
+        let hidden = || trace.layers.iter().rev().skip(1).flat_map(|layer| &layer.activations);
+        Ok(hidden().filter(|&&value| value == 0.0).count() as f64 / hidden().count() as f64)
+    }
+
+    pub fn time_on<T: Float>(&self, network: &mut Network<T>, seconds: f64) -> Result<f64> {
+        let data = self.data::<T>();
         let inputs: Vec<&[T]> = data.inputs.chunks(self.batch * self.inputs()).collect();
         match self.task {
             Task::Infer if self.batch == 1 => {
@@ -119,7 +135,7 @@ impl Workload {
                     .zip(&targets)
                     .map(|(inputs, targets)| targets.with(inputs, self.inputs()));
                 time_each(&batches.collect::<Result<Vec<_>>>()?, seconds, |batch| {
-                    trainer.step(&mut network, batch).map(drop)
+                    trainer.step(network, batch).map(drop)
                 })
             }
         }

@@ -20,7 +20,8 @@ pub fn affine<S: Simd, T: Element>(
     with_relu: bool,
     sums: &mut PanelMut<'_, T>,
 ) {
-    let (a, b, bias) = (weights.panel(), *inputs, bias.map(Tensor::values));
+    let a = if inputs.columns() == 1 { weights.streamed() } else { weights.panel() };
+    let (b, bias) = (*inputs, bias.map(Tensor::values));
     if !weights.layout().transposed {
         let finish = if with_relu { Finish::Relu } else { Finish::Store };
         let start = bias.map_or(Start::Zero, Start::Bias);

@@ -6,10 +6,11 @@ use core::ops::Range;
 use nalgebra::{DMatrix, DMatrixView, DVectorView, Dyn, Scalar};
 use once_cell::race::OnceBox;
 
-use super::element::{Element, stride_for};
+use super::buffer::Buffer;
+use super::element::{Element, padded, stride_for};
 use super::matrix::Matrix;
 use super::panel::Panel;
-use super::thresholds::stores_transposed;
+use super::thresholds::{repays_packing, stores_transposed};
 use super::view::View;
 
 /// What a tensor is for.
@@ -107,6 +108,8 @@ pub struct Tensor<T: Element> {
     upright: OnceBox<DMatrix<T>>,
     /// The transpose of what is stored, if it has been [asked for](Self::keep_transpose).
     pub(super) transpose: Option<Box<Matrix<T>>>,
+    /// The columns with no line between them, if that has been [asked for](Self::keep_packed).
+    pub(super) packed: Option<Box<Buffer<T>>>,
 }
 
 impl<T: Element> Clone for Tensor<T> {
@@ -116,6 +119,7 @@ impl<T: Element> Clone for Tensor<T> {
             stored: self.stored.clone(),
             upright: OnceBox::new(),
             transpose: self.transpose.clone(),
+            packed: self.packed.clone(),
         }
     }
 }
@@ -128,6 +132,7 @@ impl<T: Element> Tensor<T> {
             stored: Matrix::zeros(layout.stored().0, layout.stored().1),
             upright: OnceBox::new(),
             transpose: None,
+            packed: None,
         }
     }
 
@@ -164,7 +169,7 @@ impl<T: Element> Tensor<T> {
         if self.layout.transposed {
             self.upright = OnceBox::new();
         }
-        self.transpose = None;
+        (self.transpose, self.packed) = (None, None);
         (&self.layout, self.stored.padded_mut())
     }
 
@@ -182,6 +187,30 @@ impl<T: Element> Tensor<T> {
     #[inline(always)]
     pub fn panel(&self) -> Panel<'_, T> {
         self.stored.panel()
+    }
+
+    /// The values as they are stored, in the form that is quickest to read in order.
+    #[inline(always)]
+    pub fn streamed(&self) -> Panel<'_, T> {
+        let (rows, columns) = self.layout.stored();
+        self.packed
+            .as_ref()
+            .map_or(self.panel(), |packed| Panel::new(packed, rows, columns, padded::<T>(rows)))
+    }
+
+    /// Readies weights that seldom change for products with one sample.
+    pub fn keep_packed(&mut self) {
+        let Layout { role, rows, columns, transposed, stride } = self.layout;
+        if role == Role::Weights && !transposed && repays_packing::<T>(rows, stride, columns) {
+            self.pack_into(Box::new(Buffer::zeros(padded::<T>(rows) * columns)));
+        }
+    }
+
+    pub(super) fn pack_into(&mut self, mut packed: Box<Buffer<T>>) {
+        for (column, packed) in packed.chunks_mut(padded::<T>(self.layout.rows)).enumerate() {
+            packed.copy_from_slice(self.panel().padded_column(column));
+        }
+        self.packed = Some(packed);
     }
 
     pub fn view(&self) -> View<'_, T> {

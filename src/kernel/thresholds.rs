@@ -3,11 +3,15 @@
 //! They follow from 16 or 32 vector registers, and from caches of at least 32 kB and 512 kB. One
 //! that decides the order of a sum depends on shapes alone, never on the CPU or the data.
 
-use super::element::{Element, LINE_BYTES};
+use super::element::{Element, LINE_BYTES, padded};
 use super::panel::Panel;
 
 /// Terms that a dense tile adds in one go: a strip of `A` then stays in L1 while the columns pass over it.
-pub const DENSE_DEPTH: usize = 128;
+#[inline(always)]
+pub fn dense_depth(vector_bytes: usize) -> usize {
+    // The strip has one line for each term, or four with AVX-512, whose CPUs have a larger L1.
+    if vector_bytes < LINE_BYTES { 256 } else { 128 }
+}
 
 /// A result of this size fills most of L2, so it leaves that cache between rounds of terms.
 pub const LARGE_RESULT_BYTES: usize = 768 << 10;
@@ -95,6 +99,14 @@ pub fn band_rows<T: Element>(outputs: usize, left: usize) -> usize {
     }
     let usual = T::LINE * ((256 << 10) / LINE_BYTES / outputs).next_multiple_of(8).max(8);
     if 2 * left < 3 * usual { left } else { usual }
+}
+
+/// Whether one sample's product gains by a copy of the weights without the line between columns.
+/// The CPU fetches that line too, which costs up to an eighth of what it can stream from L2.
+pub fn repays_packing<T: Element>(rows: usize, stride: usize, columns: usize) -> bool {
+    padded::<T>(rows) < stride
+        && stride <= 17 * T::LINE
+        && columns * stride * size_of::<T>() > 32 << 10
 }
 
 /// Whether a gradient has enough samples and columns to repay being computed as its transpose.

@@ -83,12 +83,13 @@ impl<T: Element> TransposedProduct<'_, T> {
 impl<T: Compiled> Tensor<T> {
     /// Takes the values of a tensor of the same layout, without allocating.
     pub fn copy_from(&mut self, other: &Self) {
-        let mut transpose = self.transpose.take();
+        let (mut transpose, packed) = (self.transpose.take(), self.packed.take());
         self.values_mut().copy_from_slice(other.values());
         transpose
             .iter_mut()
             .for_each(|transpose| T::kernel().transpose(self.panel(), transpose.panel_mut()));
         self.transpose = transpose;
+        packed.into_iter().for_each(|packed| self.pack_into(packed));
     }
 
     /// Spares weights that seldom change their transposition in each backward pass.

@@ -9,8 +9,8 @@ use super::element::Element;
 use super::lanes::Lanes;
 use super::vector::{coarsener, lanes, prefetch_to_write, read, splat, write};
 
-/// Vectors that a sweep takes at a time.
-const GROUP: usize = 8;
+/// Vectors that a sweep takes at a time. They are whole lines at any level.
+const GROUP: usize = 4;
 /// Lines by which the requests for parameters run ahead.
 const LOOKAHEAD: usize = 32;
 
@@ -65,81 +65,81 @@ pub fn update<S: Simd, T: Element, const SLOTS: usize>(
     let decays = adjusted || shrink != T::ONE;
     let (parameters, gradients, state) =
         (parameters.as_mut_ptr(), gradients.as_ptr(), state.as_mut_ptr());
-    let slot = |at: usize, slot: usize| {
-        // Vectors as wide as a line start on one.
-        state.wrapping_add(if width == T::LINE {
-            at * SLOTS + slot * width
-        } else {
-            state_index::<T>(at, slot, SLOTS)
-        })
-    };
-    macro_rules! gradient_and_state {
-        ($at:expr) => {{
-            let (mut g, w) = (read(simd, gradients.add($at)), read(simd, parameters.add($at)));
-            if adjusted {
-                let lasso = w.simd_ne(zero).select(splat(simd, l1).copysign(w), zero);
-                g = g.mul_add(scale, w.mul_add(l2, lasso));
-            }
-            let mut slots: [Lanes<S, T>; SLOTS] = [Lanes(zero); SLOTS];
-            for index in 0..SLOTS {
-                slots[index].0 = read(simd, slot($at, index));
-            }
-            (Lanes(g), slots)
-        }};
-    }
     // Anything that is not finite turns these into NaN. An overflowed mean square counts, since it
     // would halt its parameter silently.
     let (mut value_probe, mut state_probe) = (zero, zero);
+    // Each stage is done for all of `$count` vectors, so that their long chains of operations overlap.
+    macro_rules! update_vectors {
+        ($first:expr, $count:expr) => {{
+            let (parameters, state) =
+                (parameters.add($first), state.add(state_index::<T>($first, 0, SLOTS)));
+            let mut g = [zero; $count];
+            for v in 0..$count {
+                g[v] = read(simd, gradients.add($first + v * width));
+            }
+            for v in 0..if adjusted { $count } else { 0 } {
+                let w = read(simd, parameters.add(v * width));
+                let lasso = w.simd_ne(zero).select(splat(simd, l1).copysign(w), zero);
+                g[v] = g[v].mul_add(scale, w.mul_add(l2, lasso));
+            }
+            let mut new = g;
+            for v in 0..$count {
+                let mut slots: [Lanes<S, T>; SLOTS] = [Lanes(zero); SLOTS];
+                for slot in 0..SLOTS {
+                    slots[slot].0 = read(simd, state.add(state_index::<T>(v * width, slot, SLOTS)));
+                }
+                slots = remember(Lanes(g[v]), slots);
+                for slot in 0..SLOTS {
+                    write::<S, T>(
+                        slots[slot].0,
+                        state.add(state_index::<T>(v * width, slot, SLOTS)),
+                    );
+                }
+                if let Some(last) = slots.last() {
+                    state_probe = last.0.mul_add(zero, state_probe);
+                }
+                new[v] = direction(Lanes(g[v]), slots).0;
+            }
+            for v in 0..$count {
+                let old = read(simd, parameters.add(v * width));
+                // Decay alone would take an idle weight into the subnormal range.
+                let new = match decays {
+                    true => {
+                        new[v].mul_add(-rate, old.mul_add(shrink, coarsener::<T>()))
+                            - coarsener::<T>()
+                    }
+                    false => new[v].mul_add(-rate, old),
+                };
+                value_probe = new.mul_add(zero, value_probe);
+                write::<S, T>(
+                    new.abs().simd_lt(T::INFINITY).select(new, old),
+                    parameters.add(v * width),
+                );
+            }
+        }};
+    }
     // Vectors of mere padding are passed over.
     let filled = rows.next_multiple_of(width);
     let (run, step) = if filled < stride { (filled, stride) } else { (len, len) };
     let mut start = 0;
     while start < len {
-        let mut first = start;
-        while first < (start + run).min(len) {
-            // The state of a few vectors is moved on before their parameters. That halves the chain
-            // of dependent operations, so that the CPU can keep its divider busy.
-            let end = (first + GROUP * width).min(start + run).min(len);
-            if is_shared {
-                // Stores alone would take the lines back from other cores one at a time.
-                for at in (first..end).step_by(T::LINE) {
-                    prefetch_to_write(
-                        simd,
-                        parameters.wrapping_add((at + LOOKAHEAD * T::LINE).min(len - 1)),
-                    );
-                }
+        let (mut first, end) = (start, (start + run).min(len));
+        while first + GROUP * width <= end {
+            // Stores alone would take the lines back from other cores one at a time.
+            for line in 0..if is_shared { GROUP * width / T::LINE } else { 0 } {
+                prefetch_to_write(
+                    simd,
+                    parameters.wrapping_add((first + (line + LOOKAHEAD) * T::LINE).min(len - 1)),
+                );
             }
+            // SAFETY: the lengths were checked, and the group starts on a line.
+            unsafe { update_vectors!(first, GROUP) };
+            first += GROUP * width;
+        }
+        while first < end {
             // SAFETY: the lengths were checked, and a vector never crosses a line.
-            unsafe {
-                for at in (first..end).step_by(width) {
-                    let (g, old) = gradient_and_state!(at);
-                    let new = remember(g, old);
-                    for index in 0..SLOTS {
-                        write::<S, T>(new[index].0, slot(at, index));
-                    }
-                }
-                for at in (first..end).step_by(width) {
-                    let (g, slots) = gradient_and_state!(at);
-                    if let Some(last) = slots.last() {
-                        state_probe = last.0.mul_add(zero, state_probe);
-                    }
-                    let (direction, old) = (direction(g, slots).0, read(simd, parameters.add(at)));
-                    // Decay alone would take an idle weight into the subnormal range.
-                    let new = match decays {
-                        true => {
-                            direction.mul_add(-rate, old.mul_add(shrink, coarsener::<T>()))
-                                - coarsener::<T>()
-                        }
-                        false => direction.mul_add(-rate, old),
-                    };
-                    value_probe = new.mul_add(zero, value_probe);
-                    write::<S, T>(
-                        new.abs().simd_lt(T::INFINITY).select(new, old),
-                        parameters.add(at),
-                    );
-                }
-            }
-            first = end;
+            unsafe { update_vectors!(first, 1) };
+            first += width;
         }
         start += step;
     }

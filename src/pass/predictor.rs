@@ -11,6 +11,7 @@ use crate::kernel::buffer::Buffer;
 use crate::kernel::chain::{self, Chain};
 use crate::kernel::element::padded;
 use crate::kernel::sparse::{reserve_entries, write_entries};
+use crate::kernel::tensor::Tensor;
 use crate::kernel::view::View;
 use crate::network::{End, Network};
 use crate::op::Purpose;
@@ -64,8 +65,10 @@ impl<T: Float> Predictor<T> {
         tape.reserve(program, block_len);
         tape.reserve(architecture.program(End::Output, Purpose::Prediction, true), 1);
         reserve_entries(tape.value_mut(0), network.inputs(), 1);
+        let mut copy = network.clone();
+        copy.tensors_mut().for_each(Tensor::keep_packed);
         Self {
-            network: network.clone(),
+            network: copy,
             inputs: network.inputs(),
             chain: architecture.is_plain_chain.then(|| chain::at(tape.kernel.level())),
             scratch: Buffer::zeros(2 * padded::<T>(architecture.widest)),

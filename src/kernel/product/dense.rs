@@ -8,14 +8,15 @@ use fearless_simd::prelude::*;
 
 use super::{Job, even_runs};
 use crate::kernel::element::Element;
-use crate::kernel::thresholds::DENSE_DEPTH;
-use crate::kernel::vector::{lanes, outlined, read, registers, splat};
+use crate::kernel::thresholds::dense_depth;
+use crate::kernel::vector::{Vector, lanes, outlined, read, registers, splat};
 
 const MAX_VECTORS: usize = 4;
 const MAX_COLUMNS: usize = 6;
 
 const fn fits<S: Simd>(vectors: usize, columns: usize) -> bool {
-    vectors * (columns + 1) <= registers::<S>()
+    // The compiler needs one register to spare, beside that for the broadcast.
+    vectors * (columns + 1) + 2 <= registers::<S>()
 }
 
 #[inline(always)]
@@ -24,12 +25,17 @@ pub fn run<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
         1
     } else if fits::<S>(MAX_VECTORS, MAX_COLUMNS) || job.columns <= 2 {
         job.vectors.div_ceil(MAX_VECTORS)
-    } else if job.columns <= 4 || job.vectors == 3 {
+    } else if job.columns <= 4 {
         job.vectors.div_ceil(3)
     } else {
-        job.vectors.div_ceil(2)
+        // An odd vector joins a strip, since a tile of one waits for its loads.
+        job.vectors / 2
     };
-    let rounds = if job.columns <= MAX_COLUMNS { 1 } else { job.depth.div_ceil(DENSE_DEPTH) };
+    let rounds = if job.columns <= MAX_COLUMNS {
+        1
+    } else {
+        job.depth.div_ceil(dense_depth(size_of::<Vector<S, T>>()))
+    };
     if strips == 1 && rounds == 1 {
         // SAFETY: these are the job's rows.
         return unsafe { any_strip(simd, job, 0, job.vectors) };

@@ -2,7 +2,7 @@
 //!
 //! Terms go 64 at a time, so that a column's non-zeros are the set bits of one word and the strip
 //! of `A` stays in L1. Each multiply-add needs its own load, and each term one more, so strips are
-//! tall: about eight vectors.
+//! tall: eight vectors or more.
 
 use core::ops::Range;
 
@@ -17,6 +17,17 @@ const USUAL_VECTORS: usize = 8;
 /// Even strips of about the usual height are at most this tall.
 const MAX_VECTORS: usize = 3 * USUAL_VECTORS / 2 - 1;
 
+/// Taller strips have fewer ends for the CPU to mispredict. Of vectors under a line, even the
+/// tallest leaves a third of L1 free.
+#[inline(always)]
+fn strips_for<S: Simd>(vectors: usize) -> usize {
+    if lanes::<S, f32>() < <f32 as Element>::LINE {
+        vectors.div_ceil(MAX_VECTORS)
+    } else {
+        (vectors + USUAL_VECTORS / 2) / USUAL_VECTORS
+    }
+}
+
 /// Columns whose masks are held at once.
 const MAX_COLUMNS: usize = 256;
 
@@ -27,7 +38,7 @@ macro_rules! for_each_strip {
         for_each_strip!($job, $tallest, |$row, $height| $work, 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32)
     };
     ($job:expr, $tallest:expr, |$row:ident, $height:ident| $work:expr, $($vectors:literal)*) => {
-        let strips = if $job.vectors <= $tallest { 1 } else { ($job.vectors + USUAL_VECTORS / 2) / USUAL_VECTORS };
+        let strips = if $job.vectors <= $tallest { 1 } else { strips_for::<S>($job.vectors) };
         for (first, vectors) in even_runs($job.vectors, strips) {
             let $row = first * lanes::<S, T>();
             match vectors {
@@ -239,7 +250,7 @@ unsafe fn columns<S: Simd, T: Element, const V: usize>(
 /// Columns that a strip takes at once. Their sums hide each other's latency, and the work in flight
 /// hides the mispredicted end of each column's terms.
 const fn side_by_side<S: Simd>(vectors: usize) -> usize {
-    let sums = if registers::<S>() == 32 { 16 } else { 12 };
+    let sums = if registers::<S>() == 32 { 16 } else { 14 };
     let fitting = sums / vectors;
     if is_legacy::<S>() {
         1

@@ -181,3 +181,60 @@ impl Sizes {
         Plan { threads, samples, block_len, exchange: Exchange::Activations }
     }
 }
+
+#[cfg(all(test, feature = "threads"))]
+mod tests {
+    use alloc::vec::Vec;
+
+    use super::*;
+    use crate::network::End;
+    use crate::op::Purpose;
+    use crate::prelude::*;
+
+    #[test]
+    fn each_phase_of_a_large_step_has_a_task_for_each_of_many_threads() {
+        for threads in [16, 64] {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            for (widths, samples, exchange) in [
+                (&[784, 512, 512, 10][..], 256, Exchange::Activations),
+                (&[4096, 256, 10], 64, Exchange::PartialSums),
+                (&[16, 64, 64, 1], 16_384, Exchange::Gradients),
+            ] {
+                let builder = widths[1..]
+                    .iter()
+                    .fold(Network::<f32>::builder(widths[0]), |builder, &width| {
+                        builder.layer(width, Relu)
+                    });
+                let network = builder.build(&mut StdRng::seed_from_u64(0)).unwrap();
+                let program =
+                    network.program(End::Output, Purpose::Gradients { with_dropout: false });
+                let sizes = Sizes::of_program::<f32>(network.architecture(), program);
+                let [plan, batch] = pool.install(|| {
+                    [
+                        sizes.backward_plan(samples, true, usize::MAX),
+                        sizes.forward_plan(4 * samples),
+                    ]
+                });
+                assert_eq!(
+                    (plan.threads, plan.exchange, batch.threads),
+                    (threads, exchange, threads)
+                );
+                assert!(plan.blocks() >= threads && batch.blocks() >= threads);
+
+                // Where blocks make their own gradients, the second phase only adds those up.
+                let piece = |layout: &Layout| {
+                    plan.piece_columns(layout).min(layout.stored().1) * layout.stride()
+                };
+                let (pieces, total) = (
+                    Vec::from_iter(network.layouts().iter().map(piece)),
+                    network.layouts().iter().map(Layout::len).sum::<usize>(),
+                );
+                assert!(
+                    exchange == Exchange::Gradients
+                        || pieces.iter().all(|piece| piece * threads <= total),
+                    "{widths:?}: {pieces:?}"
+                );
+            }
+        }
+    }
+}
