@@ -69,7 +69,7 @@ with_alloc! {
     pub use data::{Dataset, Label, Moments, Rows, Samples, SparseSamples, Targets, WithMissing};
     pub use derivative::{Differentiator, TrainingData, WithJacobians};
     pub use solver::{Lbfgs, LevenbergMarquardt};
-    pub use error::{Conflict, Error, Result, Setting};
+    pub use error::{Conflict, Error, Result, Setting, WorkerError};
     pub use float::Float;
     pub use loss::Loss;
     pub use network::{Gradients, Init, Layer, LayerGradients, LayerNorm, Network, NetworkBuilder, Scaling};

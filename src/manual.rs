@@ -11,6 +11,7 @@ macro_rules! links {
 [model-files]: crate::manual::model_files
 [names]: crate::manual::names
 [onnx]: crate::manual::onnx
+[parallel]: crate::manual::parallel
 [performance]: crate::manual::performance
 [scientific-fitting]: crate::manual::scientific_fitting
 [tables]: crate::manual::tables
@@ -38,6 +39,7 @@ pages! {
     model_files = "model-files.md",
     names = "names.md",
     onnx = "onnx.md",
+    parallel = "parallel.md",
     performance = "performance.md",
     scientific_fitting = "scientific-fitting.md",
     tables = "tables.md",

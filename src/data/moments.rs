@@ -94,7 +94,7 @@ impl Spread {
     }
 
     /// Chan's rule for the union, with `hypot` so that no square overflows or vanishes.
-    fn join(&self, other: &Self) -> Self {
+    pub fn join(&self, other: &Self) -> Self {
         if self.weight == 0.0 || other.weight == 0.0 {
             return if other.weight == 0.0 { *self } else { *other };
         }

@@ -148,4 +148,6 @@ pub enum Setting {
     TimeBudget,
     #[error("`on_epoch` or a progress bar")]
     OnEpoch,
+    #[error("`data_parallel`")]
+    DataParallel,
 }

@@ -7,6 +7,7 @@ mod file;
 mod onnx;
 #[cfg(feature = "table")]
 mod table;
+mod workers;
 
 use alloc::string::String;
 use core::fmt;
@@ -18,6 +19,7 @@ pub use file::{FileError, FileFormat};
 pub use onnx::OnnxError;
 #[cfg(feature = "table")]
 pub use table::TableError;
+pub use workers::WorkerError;
 
 /// A result with this crate's [`Error`].
 pub type Result<T, E = Error> = core::result::Result<T, E>;
@@ -206,6 +208,10 @@ pub enum Error {
     /// A run cannot go on with another setting than it had.
     #[error("the run had the {what} {before}, so it cannot go on with {now}")]
     DifferentRun { what: &'static str, before: String, now: String },
+
+    /// The workers of a [data-parallel](crate::Trainer::data_parallel) run cannot go on together.
+    #[error(transparent)]
+    Workers(#[from] WorkerError),
 
     /// A model file, checkpoint or `state_dict` is damaged or does not fit.
     #[cfg(feature = "files")]

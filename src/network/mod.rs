@@ -310,7 +310,6 @@ impl<T: Float> Network<T> {
         &self.extras
     }
 
-    #[cfg(feature = "files")]
     pub(crate) fn inner_scalings(&self) -> &[Scaling<T>] {
         &self.inner_scalings
     }

@@ -115,24 +115,23 @@ impl<T: Float> Network<T> {
 
 impl<T: Float> Workspace<T> {
     /// Forward, through the loss and back, for a checked batch whose weights are divided by `divisor`.
-    /// A `dropout_key` turns dropout on.
+    /// `dropout` turns that on, with its key and the place of the batch's first sample.
     pub(crate) fn backpropagate(
         &mut self,
         network: &Network<T>,
         objective: &Objective<'_>,
         (batch, divisor): (Batch<'_, T>, f64),
         wanted: Wanted<'_>,
-        dropout_key: Option<u64>,
+        dropout: Option<(u64, usize)>,
     ) {
         let program = objective.program(
             network,
-            Purpose::Gradients { with_dropout: dropout_key.is_some() },
+            Purpose::Gradients { with_dropout: dropout.is_some() },
             batch.data.inputs().is_sparse(),
         );
-        let request = Request {
-            dropout_key: dropout_key.unwrap_or(0),
-            ..Request::new(network, program, batch.inputs())
-        };
+        let (dropout_key, offset) = dropout.unwrap_or_default();
+        let request =
+            Request { dropout_key, offset, ..Request::new(network, program, batch.inputs()) };
         self.forward_and_backward(&request, wanted, &|tape, scores, samples| {
             scores.run(
                 (program, tape),

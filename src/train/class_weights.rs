@@ -20,11 +20,12 @@ fn is_classification<T: Float>(objective: &Objective<'_>, data: &Dataset<'_, T>)
     }
 }
 
-/// A weight for each class, or none if all count the same.
+/// A weight for each class, or none if all count the same. `sum` adds the totals of other workers.
 pub(super) fn class_weights<'s, T: Float>(
     setting: &'s ClassWeights,
     objective: &Objective<'_>,
     data: &Dataset<'_, T>,
+    sum: impl FnOnce(&mut [f64]) -> Result<()>,
 ) -> Result<Cow<'s, [f64]>> {
     match setting {
         ClassWeights::Equal => Ok(Cow::Borrowed(&[])),
@@ -41,6 +42,7 @@ pub(super) fn class_weights<'s, T: Float>(
             data.indices().for_each(|sample| {
                 totals[data.class(sample)] += data.weight(sample) * data.known_share(sample)
             });
+            sum(&mut totals)?;
             let fair_share = totals.iter().sum::<f64>()
                 / totals.iter().filter(|&&total| total > 0.0).count() as f64;
             Ok(totals

@@ -77,6 +77,7 @@ impl<T: Float> Trainer<'_, T> {
         examples: Examples<'_, T>,
         folds: usize,
     ) -> Result<Vec<Fold<T>>> {
+        self.team.check_alone("`cross_validate`", "call `fit` for each of your shard's `folds`")?;
         let objective = Objective::new(required(self.loss.as_deref())?, network)?;
         let data = examples.data;
         check_examples(&objective, network, examples)?;
@@ -86,7 +87,8 @@ impl<T: Float> Trainer<'_, T> {
             strata(&self.settings.class_weights, &objective, examples),
         )?;
         let mut whole = network.clone();
-        self.settings.fit_scalings(&mut whole, objective.loss, || Cow::Owned(Moments::of(data)))?;
+        self.settings
+            .fit_scalings(&mut whole, objective.loss, || Ok(Cow::Owned(Moments::of(data))))?;
         let own_run = self.run.take();
         let folds = folds
             .map(|(rest, fold)| {

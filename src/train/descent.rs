@@ -43,6 +43,11 @@ impl<T: Float> RunContext<'_, T> {
         Error::Diverged { step: self.run.step + 1 }
     }
 
+    #[inline]
+    pub fn check_finite(&self, losses: [f64; 2]) -> Result<()> {
+        if losses.iter().all(|loss| loss.is_finite()) { Ok(()) } else { Err(self.diverged()) }
+    }
+
     /// What the schedule multiplies the next step's rate by.
     fn rate_factor(&self) -> Result<f64> {
         let Run { step, epoch, open_epoch, ref plateau, .. } = *self.run;
@@ -113,8 +118,7 @@ impl<'a, T: Float> Descent<'a, T> {
     ) -> Result<[f64; 2]> {
         let (run, wanted) = (&*context.run, context.run.frozen.wanted());
         let task = &Task {
-            divisors: own
-                .divisors_for(run.mean_weights.map(|weight| weight.mean * own.batch.len as f64)),
+            divisors: own.divisors_for(run.mean_weights.map(|weight| weight.mean * own.len as f64)),
             ..*own
         };
         let mut gradients = gradients;
@@ -129,7 +133,7 @@ impl<'a, T: Float> Descent<'a, T> {
                     &task.objective,
                     (task.batch, task.divisors[0]),
                     wanted,
-                    Some(run.dropout_key()),
+                    Some((run.dropout_key(), task.offset)),
                 );
                 gradients
                     .into_iter()
@@ -138,9 +142,7 @@ impl<'a, T: Float> Descent<'a, T> {
             }
         };
         gradients.into_iter().for_each(|gradients| run.frozen.clear(gradients));
-        if !losses.iter().all(|loss| loss.is_finite()) {
-            return Err(context.diverged());
-        }
+        context.check_finite(losses)?;
         Ok([0, 1].map(|term| {
             if own.divisors[term] == 0.0 {
                 0.0

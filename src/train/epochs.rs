@@ -3,6 +3,7 @@
 use super::report::Stop;
 use super::run_state::Run;
 use super::scorer::Scorer;
+use super::task::Task;
 use crate::error::Result;
 use crate::float::Float;
 use crate::network::Network;
@@ -19,6 +20,16 @@ pub(super) trait Epochs<T: Float> {
 
     /// Scratch that is free between epochs.
     fn scorer(&mut self) -> &mut Scorer<T>;
+
+    /// The loss of another task, scored `part_len` samples at a time.
+    fn score(&mut self, network: &Network<T>, task: &Task<'_, T>, part_len: usize) -> Result<f64> {
+        Ok(self.scorer().loss(network, task, part_len))
+    }
+
+    /// Whether each of the `facts` holds here or on another worker.
+    fn on_any_worker(&mut self, facts: [bool; 2]) -> Result<[bool; 2]> {
+        Ok(facts)
+    }
 }
 
 /// How an epoch ended.

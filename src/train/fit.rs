@@ -4,14 +4,14 @@ use alloc::borrow::Cow;
 
 use super::class_weights::{class_weights, strata};
 use super::epochs::Outcome;
+use super::method::Engine;
 use super::pausing::check_same;
 use super::refusals::Call;
 use super::report::{Epoch, Report, Stop};
 use super::run_state::{Batching, OpenEpoch, Run, Stream};
 use super::settings::Validation;
-use super::task::{Task, check_examples};
+use super::task::check_examples;
 use super::trainer::{Trainer, required};
-use crate::data::Moments;
 use crate::derivative::{Examples, TrainingData};
 use crate::error::{Conflict, Error, Result};
 use crate::float::{Float, compiled};
@@ -41,15 +41,18 @@ impl<T: Float> Trainer<'_, T> {
     ///   does not fit the network and the loss. The network is then unchanged.
     /// - [`Error::Diverged`]. The network then has its last finite weights or, with early
     ///   stopping, its best.
+    /// - [`Error::Workers`], in a [data-parallel](Self::data_parallel) run.
     pub fn fit(&mut self, network: &mut Network<T>, data: &impl TrainingData<T>) -> Result<Report> {
-        self.engine.check()?;
-        let mut run = Run::new(network, self.engine.slots(), self.settings.seed);
-        let outcome = self.advance(&mut run, network, data.examples(), Extent::Run);
-        let outcome = outcome.map(|stop| run.report(stop));
-        if run.batching.is_some() {
-            self.keep(run, &outcome);
-        }
-        outcome
+        self.together(|trainer| {
+            trainer.engine.check()?;
+            let mut run = Run::new(network, trainer.engine.slots(), trainer.settings.seed);
+            let outcome = trainer.advance(&mut run, network, data.examples(), Extent::Run);
+            let outcome = outcome.map(|stop| run.report(stop));
+            if run.batching.is_some() {
+                trainer.keep(run, &outcome);
+            }
+            outcome
+        })
     }
 
     /// Goes on with the last run, or with a [restored](Self::restore) one, until it has had
@@ -66,11 +69,13 @@ impl<T: Float> Trainer<'_, T> {
         network: &mut Network<T>,
         data: &impl TrainingData<T>,
     ) -> Result<Report> {
-        let mut run = self.run.take().ok_or(Error::NoRun)?;
-        let outcome = self.advance(&mut run, network, data.examples(), Extent::Run);
-        let outcome = outcome.map(|stop| run.report(stop));
-        self.keep(run, &outcome);
-        outcome
+        self.together(|trainer| {
+            let mut run = trainer.run.take().ok_or(Error::NoRun)?;
+            let outcome = trainer.advance(&mut run, network, data.examples(), Extent::Run);
+            let outcome = outcome.map(|stop| run.report(stop));
+            trainer.keep(run, &outcome);
+            outcome
+        })
     }
 
     /// Runs one epoch over `shard`, in shuffled batches, as part of the run under way or of a new one.
@@ -152,10 +157,14 @@ impl<T: Float> Trainer<'_, T> {
         examples: Examples<'_, T>,
         extent: Extent,
     ) -> Result<Stop> {
+        self.check_team(run, network, examples)?;
         let recipe = self.recipe();
-        let Self { loss, engine, settings, callbacks, keeper, .. } = self;
+        let Self { loss, engine, settings, callbacks, keeper, team, .. } = self;
         let out_of_time = settings.start_clock();
         let objective = Objective::new(required(loss.as_deref())?, network)?;
+        if let Engine::FullBatch(solver) = engine {
+            team.check_alone(solver.name(), "use an optimiser such as Adam")?;
+        }
         engine.check_use(settings, run, network, &objective)?;
         check_examples(&objective, network, examples)?;
         let data = examples.data;
@@ -178,26 +187,27 @@ impl<T: Float> Trainer<'_, T> {
             (None, Validation::Data(validation)) => (data, Some(validation)),
             (None, _) => (data, None),
         };
-        let class_weights = class_weights(&settings.class_weights, &objective, data)?;
+        let class_weights =
+            class_weights(&settings.class_weights, &objective, data, |totals| team.sum(totals))?;
         let objective = Objective { class_weights: &class_weights, ..objective };
-        let task = Task::new(objective, Examples { data, ..examples })?;
+        let task = team.task(objective, Examples { data, ..examples })?;
         validation.map(|examples| check_examples(&objective, network, examples)).transpose()?;
-        let validation = validation.map(|examples| Task::new(objective, examples)).transpose()?;
-        let batch_size = engine.batch_size(settings, data.len());
+        let validation = validation.map(|examples| team.task(objective, examples)).transpose()?;
+        let batch_size = engine.batch_size(settings, task.len);
         if let (Some(before), Extent::Run) = (run.batching, extent) {
-            check_same("number of training samples", before.samples, data.len())?;
+            check_same("number of training samples", before.samples, task.len)?;
             check_same("batch size", before.batch_size, batch_size)?;
         }
         if settings.scale_targets && validation.is_some_and(|task| task.examples.data.has_labels())
         {
             return Err(Conflict::ScaledLabels.into());
         }
-        settings.fit_scalings(network, objective.loss, || Cow::Owned(Moments::of(data)))?;
+        settings.fit_scalings(network, objective.loss, || team.moments(data).map(Cow::Owned))?;
         run.take_latest(network).inspect(|latest| network.copy_parameters(latest));
         run.best.take_if(|_| settings.patience.is_none());
         let limit = match extent {
             Extent::Run => {
-                run.batching = Some(Batching { samples: data.len(), batch_size });
+                run.batching = Some(Batching { samples: task.len, batch_size });
                 settings.epochs()
             }
             Extent::Shard => {
@@ -206,7 +216,7 @@ impl<T: Float> Trainer<'_, T> {
             }
         };
 
-        let mut epochs = engine.start(settings, task, run, network);
+        let mut epochs = team.start(engine, settings, task, (run, network))?;
         let part_len = batch_size.clamp(EVALUATION_PART / 4, EVALUATION_PART);
         while run.epoch < limit && !run.has_stalled(settings.patience) {
             let (loss, stop) = match epochs.next(run, network, &out_of_time)? {
@@ -214,7 +224,7 @@ impl<T: Float> Trainer<'_, T> {
                 Outcome::Unfinished(stop) => return Ok(stop),
             };
             let validation_loss =
-                validation.map(|task| epochs.scorer().loss(network, &task, part_len));
+                validation.map(|task| epochs.score(network, &task, part_len)).transpose()?;
             if validation_loss.is_some_and(|loss| !loss.is_finite()) {
                 return Err(Error::Diverged { step: run.step });
             }
@@ -233,16 +243,17 @@ impl<T: Float> Trainer<'_, T> {
             }
             Self::offer_checkpoint(keeper, run, network, || recipe.clone())?;
             // Every callback hears of the epoch, even if an earlier one stops the run.
-            if callbacks
+            let is_told = callbacks
                 .iter_mut()
-                .fold(false, |stop, callback| callback(&epoch, network).is_break() | stop)
-            {
+                .fold(false, |stop, callback| callback(&epoch, network).is_break() | stop);
+            let [is_told, is_late] = epochs.on_any_worker([is_told, out_of_time()])?;
+            if is_told {
                 return Ok(Stop::Callback);
             }
             if let Some(stop) = stop {
                 return Ok(stop);
             }
-            if run.epoch < limit && out_of_time() {
+            if run.epoch < limit && is_late {
                 return Ok(Stop::TimeBudget);
             }
         }

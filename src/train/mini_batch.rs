@@ -40,35 +40,25 @@ impl<T: Float> Epochs<T> for MiniBatch<'_, '_, T> {
         network: &mut Network<T>,
         out_of_time: &dyn Fn() -> bool,
     ) -> Result<Outcome> {
-        let (settings, Task { objective, examples, batch: mut all, divisors, .. }) =
+        let (settings, Task { objective, examples, batch: mut all, .. }) =
             (self.settings, self.task);
         let batches = all.len.div_ceil(self.batch_size);
-        if settings.shuffle.unwrap_or(true) && batches > 1 {
+        if settings.shuffles(batches) {
             all.data.shuffle_into(&mut self.order, Stream::Shuffle.key(run.seed, run.epoch as u64));
             all.pick = Pick::Listed(&self.order);
         }
         let part = |index| Task::of_batch(objective, examples, all.part(index, self.batch_size));
-        // A checkpoint of format version 1 has no mean weights, even within an epoch.
-        if run.open_epoch.batches == 0 || run.mean_weights[0].samples == 0 {
-            (0..batches).for_each(|index| run.count_weights(&part(index)));
-        }
+        run.count_epoch((0..batches).map(part));
         while run.open_epoch.batches < batches {
             let part = part(run.open_epoch.batches);
             let losses =
                 self.descent.step(&mut RunContext { settings, run, batches }, network, &part)?;
-            let sum = |term: usize| losses[term] * part.divisors[term];
-            run.open_epoch.weighted_loss += match examples.jacobians {
-                None => sum(0),
-                // The two terms have their own divisors, so they are applied here.
-                Some(_) => (0..2).map(|term| sum(term) * self.task.factors()[term]).sum(),
-            };
-            run.open_epoch.batches += 1;
+            run.open_epoch.add(&self.task, &part, losses);
             if run.open_epoch.batches < batches && out_of_time() {
                 return Ok(Outcome::Unfinished(Stop::TimeBudget));
             }
         }
-        let divisor = if examples.jacobians.is_none() { divisors[0] } else { 1.0 };
-        Ok(Outcome::Finished(core::mem::take(&mut run.open_epoch).weighted_loss / divisor, None))
+        Ok(Outcome::Finished(run.open_epoch.close(&self.task), None))
     }
 
     fn scorer(&mut self) -> &mut Scorer<T> {

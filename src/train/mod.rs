@@ -13,6 +13,7 @@ mod full_batch;
 mod history;
 mod method;
 mod mini_batch;
+mod parallel;
 mod pausing;
 #[cfg(feature = "progress")]
 mod progress;

@@ -21,6 +21,18 @@ pub(super) enum Call {
     },
 }
 
+impl Call {
+    #[inline]
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PartialFit => "`partial_fit`",
+            Self::Step { .. } => "`step`",
+            Self::Gradient { .. } => "`gradient`",
+            Self::Apply { .. } => "`apply`",
+        }
+    }
+}
+
 /// What a call's refusals depend on, beside the settings.
 #[derive(Clone, Copy)]
 pub(super) struct Circumstances {
@@ -61,12 +73,7 @@ impl<T: Float> Settings<'_, T> {
         const SCALINGS: &str =
             "one batch may not stand for all the data, so call `fit_scalings` first";
         const OWN_LOOP: &str = "use `fit`, or do that in your own loop";
-        let (name, is_shard) = match call {
-            Call::PartialFit => ("`partial_fit`", true),
-            Call::Step { .. } => ("`step`", false),
-            Call::Gradient { .. } => ("`gradient`", false),
-            Call::Apply { .. } => ("`apply`", false),
-        };
+        let (name, is_shard) = (call.name(), matches!(call, Call::PartialFit));
         let is_spent = self.epochs.is_some_and(|epochs| at.finished_epochs >= epochs);
         let validates = matches!(self.validation, Validation::Data(_));
         refuse! { name;

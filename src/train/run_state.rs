@@ -72,6 +72,31 @@ pub(crate) struct OpenEpoch {
     pub weighted_loss: f64,
 }
 
+impl OpenEpoch {
+    /// Counts the step on a `part` of the epoch's `task`, which had these `losses`.
+    #[inline]
+    pub(super) fn add<T: Float>(
+        &mut self,
+        task: &Task<'_, T>,
+        part: &Task<'_, T>,
+        losses: [f64; 2],
+    ) {
+        let sum = |term: usize| losses[term] * part.divisors[term];
+        self.weighted_loss += match task.examples.jacobians {
+            None => sum(0),
+            // The two terms have their own divisors, so they are applied here.
+            Some(_) => (0..2).map(|term| sum(term) * task.factors()[term]).sum(),
+        };
+        self.batches += 1;
+    }
+
+    /// Returns the loss of the finished epoch, and makes way for the next.
+    pub(super) fn close<T: Float>(&mut self, task: &Task<'_, T>) -> f64 {
+        let divisor = if task.examples.jacobians.is_none() { task.divisors[0] } else { 1.0 };
+        core::mem::take(self).weighted_loss / divisor
+    }
+}
+
 /// The mean weight of a sample over the run so far.
 ///
 /// A batch's loss is divided by this times its length. Dividing by the batch's own total would
@@ -136,13 +161,20 @@ impl<T: Float> Run<T> {
         if task.totals == [0.0; 2] {
             return;
         }
-        let (len, terms) =
-            (task.batch.len as f64, if task.examples.jacobians.is_some() { 2 } else { 1 });
+        let (len, terms) = (task.len as f64, if task.examples.jacobians.is_some() { 2 } else { 1 });
         for (weight, total) in self.mean_weights[..terms].iter_mut().zip(task.totals) {
-            weight.samples += task.batch.len as u64;
+            weight.samples += task.len as u64;
             if total != weight.mean * len {
                 weight.mean += (total / len - weight.mean) * (len / weight.samples as f64);
             }
+        }
+    }
+
+    /// Counts an epoch's `batches` in the mean weights, unless that was done before a pause.
+    pub(super) fn count_epoch<'t>(&mut self, batches: impl Iterator<Item = Task<'t, T>>) {
+        // A checkpoint of format version 1 has no mean weights, even within an epoch.
+        if self.open_epoch.batches == 0 || self.mean_weights[0].samples == 0 {
+            batches.for_each(|batch| self.count_weights(&batch));
         }
     }
 

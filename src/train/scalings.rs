@@ -27,7 +27,7 @@ impl<T: Float> Trainer<'_, T> {
         }
         network.check_input_width(moments.inputs.len())?;
         let loss = self.loss.as_deref().unwrap_or(&MeanSquaredError);
-        self.settings.fit_scalings(network, loss, || Cow::Borrowed(moments))
+        self.settings.fit_scalings(network, loss, || Ok(Cow::Borrowed(moments)))
     }
 }
 
@@ -37,14 +37,14 @@ impl<T: Float> Settings<'_, T> {
         &self,
         network: &mut Network<T>,
         loss: &dyn Loss,
-        moments: impl FnOnce() -> Cow<'m, Moments>,
+        moments: impl FnOnce() -> Result<Cow<'m, Moments>>,
     ) -> Result<()> {
         let lacks_inputs = self.scale_inputs && network.input_scaling().is_none();
         let lacks_targets = self.scale_targets && network.output_scaling().is_none();
         if !(lacks_inputs || lacks_targets) {
             return Ok(());
         }
-        let moments = moments();
+        let moments = moments()?;
         if lacks_inputs && moments.is_sparse {
             return Err(Conflict::ScaledSparse.into());
         }

@@ -73,6 +73,11 @@ impl<T: Float> Settings<'_, T> {
         self.batch_size.unwrap_or(DEFAULT_BATCH_SIZE)
     }
 
+    /// Whether an epoch of so many `batches` takes its samples in a new order.
+    pub fn shuffles(&self, batches: usize) -> bool {
+        self.shuffle.unwrap_or(true) && batches > 1
+    }
+
     pub fn check(&self) -> Result<()> {
         Allowed::Positive.check("the number of epochs", self.epochs() as f64)?;
         Allowed::Positive.check("the batch size", self.batch_size() as f64)?;

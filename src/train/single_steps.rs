@@ -180,6 +180,10 @@ impl<T: Float> Trainer<'_, T> {
         if let Engine::FullBatch(solver) = &self.engine {
             return Err(Conflict::FullBatchOnly { method: solver.name() }.into());
         }
+        self.team.check_alone(
+            call.name(),
+            "use `fit` and `resume`, or sum the gradients in your own loop",
+        )?;
         let (settings, run) = (&self.settings, self.run.as_ref());
         let circumstances = Circumstances {
             finished_epochs: run.map_or(0, |run| run.epoch),
@@ -210,7 +214,7 @@ fn checked_objective<'a, T: Float>(
 ) -> Result<(Objective<'a>, Cow<'a, [f64]>)> {
     let objective = Objective::new(required(loss)?, network)?;
     check_examples(&objective, network, examples)?;
-    Ok((objective, class_weights(&settings.class_weights, &objective, examples.data)?))
+    Ok((objective, class_weights(&settings.class_weights, &objective, examples.data, |_| Ok(()))?))
 }
 
 #[cfg(test)]

@@ -13,6 +13,10 @@ pub(super) struct Task<'a, T: Float> {
     pub objective: Objective<'a>,
     pub examples: Examples<'a, T>,
     pub batch: Batch<'a, T>,
+    /// The samples that the totals are of. Where several workers share those, `batch` is this
+    /// worker's part, which starts at `offset`.
+    pub len: usize,
+    pub offset: usize,
     /// The total weight of the known values, and that of the known entries of the Jacobians.
     pub totals: [f64; 2],
     /// What the sums over those two are divided by, or 0 if none is known.
@@ -22,11 +26,15 @@ pub(super) struct Task<'a, T: Float> {
 impl<'a, T: Float> Task<'a, T> {
     /// Over all `examples`, of which some must have a known target and a weight.
     pub fn new(objective: Objective<'a>, examples: Examples<'a, T>) -> Result<Self> {
-        let task = Self::of_batch(objective, examples, Batch::all(examples.data));
-        if task.divisors == [0.0; 2] {
-            objective.divisor_of(examples.data)?;
+        Self::of_batch(objective, examples, Batch::all(examples.data)).checked()
+    }
+
+    /// Refuses a task over all examples that has nothing to learn from.
+    pub fn checked(self) -> Result<Self> {
+        if self.divisors == [0.0; 2] {
+            self.objective.divisor_of(self.examples.data)?;
         }
-        Ok(task)
+        Ok(self)
     }
 
     pub fn of_batch(
@@ -37,7 +45,14 @@ impl<'a, T: Float> Task<'a, T> {
         let jacobians =
             examples.jacobians.map_or(0.0, |targets| targets.total_weight(&objective, batch));
         let totals = [objective.total_weight(batch), jacobians];
-        let task = Self { objective, examples, batch, totals, divisors: [0.0; 2] };
+        Self { objective, examples, batch, len: 0, offset: 0, totals, divisors: [0.0; 2] }
+            .with_totals(totals, batch.len)
+    }
+
+    /// The task as one of `len` samples that have these total weights.
+    #[inline(always)]
+    pub fn with_totals(self, totals: [f64; 2], len: usize) -> Self {
+        let task = Self { totals, len, ..self };
         Self { divisors: task.divisors_for(totals), ..task }
     }
 

@@ -6,6 +6,7 @@ use core::{fmt, ops::ControlFlow};
 use super::checkpoint::Keeper;
 use super::frozen::{Freeze, Selection};
 use super::method::{Engine, Method};
+use super::parallel::Team;
 use super::report::Epoch;
 use super::run_state::Run;
 use super::settings::{ClassWeights, Settings, Validation};
@@ -43,6 +44,7 @@ type Callback<'a, T> = Box<dyn FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + S
 /// | [`early_stopping`](Self::early_stopping) | off | at least 1 |
 /// | `time_budget` | none | any |
 /// | [`freeze`](Self::freeze), [`train_only`](Self::train_only) | none | parameters of the network |
+/// | [`data_parallel`](Self::data_parallel) | off | a number below the count of workers |
 ///
 /// ```
 /// use perceptra::prelude::*;
@@ -62,6 +64,7 @@ pub struct Trainer<'a, T: Float = f32> {
     pub(super) settings: Settings<'a, T>,
     pub(super) callbacks: Vec<Callback<'a, T>>,
     pub(super) keeper: Option<Keeper<'a, T>>,
+    pub(super) team: Team<'a>,
     /// The run that the last call belonged to.
     pub(super) run: Option<Run<T>>,
 }
@@ -94,6 +97,7 @@ impl<'a, T: Float> Trainer<'a, T> {
             settings: Settings::default(),
             callbacks: Vec::new(),
             keeper: None,
+            team: Team::default(),
             run: None,
         }
     }

@@ -7,6 +7,7 @@ mod metrics;
 mod own_loops;
 #[path = "../support/own_parts.rs"]
 mod own_parts;
+mod parallel;
 mod passed_network;
 mod recovery;
 mod refusals;

@@ -34,12 +34,14 @@ pub(crate) struct Request<'a, T: Float> {
     /// The program's further inputs, with a column for each sample.
     pub directions: &'a [Matrix<T>],
     pub dropout_key: u64,
+    /// The place of the first sample in a batch that several workers share.
+    pub offset: usize,
 }
 
 impl<'a, T: Float> Request<'a, T> {
     #[inline]
     pub fn new(network: &'a Network<T>, program: &'a Arc<Program>, inputs: Picked<'a, T>) -> Self {
-        Self { network, program, inputs, directions: &[], dropout_key: 0 }
+        Self { network, program, inputs, directions: &[], dropout_key: 0, offset: 0 }
     }
 }
 
@@ -196,7 +198,7 @@ impl<T: Float> Workspace<T> {
                 tape.start(
                     program,
                     Placement {
-                        position: samples.start,
+                        position: request.offset + samples.start,
                         batch_len: plan.samples,
                         dropout_key: request.dropout_key,
                     },
