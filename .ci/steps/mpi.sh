@@ -13,6 +13,9 @@ options=(--oversubscribe --bind-to none --mca mpi_yield_when_idle 1
     --mca plm isolated --mca oob_tcp_if_include lo
     --mca pml ob1 --mca btl self,vader --mca btl_vader_single_copy_mechanism none)
 
+# One case panics on purpose.
+export RUST_BACKTRACE=0
+
 # Each process checks its own outcome and prints a line, so none was ended by mpirun.
 for processes in 2 3; do
     for case in match bad-data no-data diverge panic; do

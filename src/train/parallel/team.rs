@@ -6,7 +6,7 @@ use super::epochs::JoinedEpochs;
 use super::link::Link;
 use crate::data::{Batch, Dataset, Moments, Spread};
 use crate::derivative::Examples;
-use crate::error::{Conflict, Result, Setting};
+use crate::error::{Conflict, Result, Setting, WorkerError};
 use crate::float::Float;
 use crate::network::Network;
 use crate::pass::objective::Objective;
@@ -55,6 +55,10 @@ impl Team<'_> {
     pub fn moments<T: Float>(&mut self, shard: &Dataset<'_, T>) -> Result<Moments> {
         let mut moments = Moments::of(shard);
         let Some(link) = &mut self.link else { return Ok(moments) };
+        // A head takes its classes as one label, or as a probability for each.
+        if let Some((worker, _)) = link.first_difference(&[moments.targets.len() as f64])? {
+            return Err(WorkerError::Different { what: "number of targets", worker }.into());
+        }
         let mut all = Vec::new();
         for spreads in [&mut moments.inputs, &mut moments.targets] {
             let own: Vec<_> = (spreads.iter())

@@ -150,8 +150,9 @@ fn a_sum_that_has_failed_is_not_called_again() {
 
 #[test]
 fn shards_that_have_no_weight_between_them() {
-    let data = points(1.0).with_weights(&[0.0; 6]).unwrap();
-    for outcome in on_workers(2, |worker| worker.join(usual()).fit(&mut line(0.0), &data)) {
+    let data = Dataset::from_slice(&[1.0; 6], 1, &[0_usize; 6]).unwrap();
+    let trainer = || Trainer::new(BinaryCrossEntropy, Sgd::new(0.1)).class_weights(&[0.0, 1.0]);
+    for outcome in on_workers(2, |worker| worker.join(trainer()).fit(&mut line(0.0), &data)) {
         assert_refused!(outcome, EmptyData { .. });
     }
 }

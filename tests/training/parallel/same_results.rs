@@ -203,6 +203,22 @@ fn one_worker_shuffles_and_splits_as_a_plain_trainer_does() {
 }
 
 #[test]
+fn shuffled_shards_give_each_sample_once() {
+    let (all, start) = (regression::<f64>(50), random_network(&[4, 6, 2], Tanh, 0));
+    let run = |rate, shuffle| {
+        let trainer = || squares(Sgd::new(rate)).batch_size(8).epochs(2).shuffle(shuffle);
+        let shard = |worker: usize| all.subset(&shards(&[13, 37])[worker]).unwrap();
+        on_workers(2, |worker| fit(worker.join(trainer()), &start, &shard(worker.number))).remove(0)
+    };
+    assert_ne!(run(0.1, true).0, run(0.1, false).0);
+    // At the rate 0, each epoch scores the first weights.
+    let expected = start.loss(&all, &MeanSquaredError).unwrap();
+    for epoch in run(0.0, true).1.history {
+        assert_abs_diff_eq!(epoch.loss, expected, epsilon = 1e-12);
+    }
+}
+
+#[test]
 fn a_run_that_one_clock_keeps_pausing_gives_the_bits_of_an_unbroken_one() {
     let (all, start) = (regression::<f64>(50), with_dropout(2));
     let trainer =
