@@ -32,7 +32,11 @@ fn main() -> Result<()> {
         pool.install(|| percentile(&network, &inputs))?;
         let (used, is_done) = (processor_seconds() - before, AtomicBool::new(false));
         let slowest = thread::scope(|scope| {
-            scope.spawn(|| while !is_done.load(Relaxed) {});
+            scope.spawn(|| {
+                while !is_done.load(Relaxed) {
+                    black_box(())
+                }
+            });
             let slowest = pool.install(|| percentile(&network, &inputs));
             is_done.store(true, Relaxed);
             slowest

@@ -7,14 +7,10 @@ use super::element::{Element, LINE_BYTES, padded};
 use super::panel::Panel;
 
 /// Terms that a dense tile adds in one go: a strip of `A` then stays in L1 while the columns pass over it.
-#[inline(always)]
-pub fn dense_depth(vector_bytes: usize) -> usize {
-    // The strip has one line for each term, or four with AVX-512, whose CPUs have a larger L1.
-    if vector_bytes < LINE_BYTES { 256 } else { 128 }
-}
+pub const DENSE_DEPTH: usize = 128;
 
 /// A result of this size fills most of L2, so it leaves that cache between rounds of terms.
-pub const LARGE_RESULT_BYTES: usize = 768 << 10;
+pub const LARGE_RESULT_BYTES: usize = 384 << 10;
 
 /// From this size on, a matrix to transpose is unlikely to be in L1 or the near part of L2.
 pub const FAR_BYTES: usize = 128 << 10;

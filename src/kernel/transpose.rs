@@ -51,14 +51,6 @@ unsafe fn transpose_block<S: Simd, T: Element>(
     columns: usize,
 ) {
     let width = lanes::<S, T>();
-    #[cfg(target_arch = "x86_64")]
-    if size_of::<T>() == 4
-        && (rows, columns) == (width, width)
-        && matches!(simd.level(), fearless_simd::Level::Avx2(_))
-    {
-        // SAFETY: the caller's promise, and the level proves the instruction set.
-        return unsafe { transpose_by_halves((from.0.cast(), from.1), (to.0.cast(), to.1)) };
-    }
     let mut block = [splat(simd, T::ZERO); MAX_LANES];
     for lane in 0..width {
         if lane < columns {
@@ -78,39 +70,6 @@ unsafe fn transpose_block<S: Simd, T: Element>(
         if lane < rows {
             // SAFETY: the caller's promise.
             unsafe { write::<S, T>(block[lane], to.0.add(lane.wrapping_mul(to.1))) };
-        }
-    }
-}
-
-/// A whole block of `f32` with AVX2. Its shuffles between the halves of a vector are slow, so the
-/// loads do that part.
-///
-/// # Safety
-/// As for [`transpose_block`], and the CPU must have AVX2.
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-unsafe fn transpose_by_halves(from: (*const f32, usize), to: (*mut f32, usize)) {
-    use core::arch::x86_64::*;
-    // SAFETY: the caller's promise.
-    unsafe {
-        for first in [0, 4] {
-            let mut block = [_mm256_setzero_ps(); 4];
-            for lane in 0..4 {
-                let low = from.0.add(lane * from.1 + first);
-                block[lane] = _mm256_loadu2_m128(low.add(4 * from.1), low);
-            }
-            for _ in 0..2 {
-                let [a, b, c, d] = block;
-                block = [
-                    _mm256_unpacklo_ps(a, c),
-                    _mm256_unpackhi_ps(a, c),
-                    _mm256_unpacklo_ps(b, d),
-                    _mm256_unpackhi_ps(b, d),
-                ];
-            }
-            for lane in 0..4 {
-                _mm256_storeu_ps(to.0.add((first + lane) * to.1), block[lane]);
-            }
         }
     }
 }

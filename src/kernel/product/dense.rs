@@ -8,8 +8,8 @@ use fearless_simd::prelude::*;
 
 use super::{Job, even_runs};
 use crate::kernel::element::Element;
-use crate::kernel::thresholds::dense_depth;
-use crate::kernel::vector::{Vector, lanes, outlined, read, registers, splat};
+use crate::kernel::thresholds::DENSE_DEPTH;
+use crate::kernel::vector::{lanes, outlined, read, registers, splat};
 
 const MAX_VECTORS: usize = 4;
 const MAX_COLUMNS: usize = 6;
@@ -31,11 +31,7 @@ pub fn run<S: Simd, T: Element>(simd: S, job: &Job<'_, T>) {
         // An odd vector joins a strip, since a tile of one waits for its loads.
         job.vectors / 2
     };
-    let rounds = if job.columns <= MAX_COLUMNS {
-        1
-    } else {
-        job.depth.div_ceil(dense_depth(size_of::<Vector<S, T>>()))
-    };
+    let rounds = if job.columns <= MAX_COLUMNS { 1 } else { job.depth.div_ceil(DENSE_DEPTH) };
     if strips == 1 && rounds == 1 {
         // SAFETY: these are the job's rows.
         return unsafe { any_strip(simd, job, 0, job.vectors) };

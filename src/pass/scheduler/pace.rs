@@ -62,6 +62,11 @@ pub(super) fn expect_long_work() {
     update(|pace| pace.is_long = true);
 }
 
+/// Whether this thread's last work was thick enough for helpers.
+pub(super) fn is_warm() -> bool {
+    PACE.get().lead >= LEAD
+}
+
 /// Runs `work`, which is told whether to call helpers, and returns the seconds that it waited for them.
 pub(super) fn timed(work: impl FnOnce(bool) -> f64) {
     let now = || EPOCH.with(Instant::elapsed).as_secs_f64();

@@ -34,6 +34,10 @@ impl ThreadTrial {
         #[cfg(feature = "threads")]
         {
             let start = (self.wait == Some(0)).then(std::time::Instant::now);
+            if start.is_some() && !self.is_alone {
+                // Steps alone look like a pause, and a trial is over before the pace would recover.
+                super::pace::expect_long_work();
+            }
             move || start.map_or(0.0, |start| start.elapsed().as_secs_f64())
         }
         #[cfg(not(feature = "threads"))]

@@ -41,8 +41,10 @@ pub(crate) fn count_for(work: usize) -> usize {
     let count = available().min(work / WORK_PER_THREAD);
     if count > 1 && work >= LONG_WORK {
         pace::expect_long_work();
+        return count;
     }
-    count
+    // Work that will be done alone is best not cut finely. A count of 2 still has it timed.
+    if pace::is_warm() { count } else { count.min(2) }
 }
 
 /// The threads of the caller's pool up to the limit, or 1 if the system will not start the global one.
