@@ -4,6 +4,7 @@
 //! cargo bench --bench step                    the standard workloads, on one thread
 //! cargo bench --bench step -- train WIDTHS ACT LOSS BATCH THREADS SECONDS
 //! cargo bench --bench step -- infer WIDTHS ACT BATCH THREADS SECONDS
+//! cargo bench --bench step -- int8 WIDTHS ACT BATCH THREADS SECONDS
 //! ```
 
 mod support;
@@ -26,7 +27,7 @@ fn main() -> perceptra::Result<ExitCode> {
     let Some((workload, threads, seconds)) = parse(&mut arguments.iter().map(String::as_str))
     else {
         eprintln!(
-            "usage: train WIDTHS ACT LOSS BATCH THREADS SECONDS, or infer WIDTHS ACT BATCH THREADS SECONDS"
+            "usage: train WIDTHS ACT LOSS BATCH THREADS SECONDS, or infer|int8 WIDTHS ACT BATCH THREADS SECONDS"
         );
         return Ok(ExitCode::from(UNSUPPORTED));
     };

@@ -43,6 +43,12 @@ fn run() -> Outcome {
         .fit(&mut network, &Dataset::from_columns(&train.pixels, &train.labels)?)?;
     eprintln!("trained in {:.2} s", start.elapsed().as_secs_f64());
 
+    let (quantised, report) = network.quantise(&train.pixels.columns(0, 500))?;
+    let labels = metrics::labels(&quantised.forward(&test.pixels)?)?;
+    let bytes = [quantised.to_bytes()?.len(), network.to_bytes()?.len()];
+    eprintln!("with 8-bit weights: {} bytes for {}, {report}", bytes[0], bytes[1]);
+    eprintln!("with 8-bit weights: accuracy {:.4}", metrics::accuracy(&labels, &test.labels)?);
+
     println!("test accuracy: {:.4}", test.accuracy(&network)?);
     Ok(())
 }

@@ -31,6 +31,15 @@ fn run() -> Outcome {
         network.save(folder.join(name).with_extension("safetensors"))?;
     }
 
+    // With 8-bit weights, every machine gives the same bits.
+    let (quantised, report) = digits.quantise(&train.pixels)?;
+    eprintln!("quantised: {report}");
+    fs::write(folder.join("quantised.rs"), quantised.to_rust_source("quantised")?)?;
+    quantised.save(folder.join("quantised.safetensors"))?;
+    let outputs = quantised.forward(&test.pixels)?;
+    let bytes: Vec<u8> = outputs.iter().flat_map(|output| output.to_le_bytes()).collect();
+    fs::write(folder.join("quantised_outputs.bin"), bytes)?;
+
     // The held-out images, and what this machine makes of them.
     let pixels: Vec<u8> = test.pixels.iter().map(|pixel| (pixel * 16.0) as u8).collect();
     fs::write(folder.join("held_out.bin"), pixels)?;

@@ -57,6 +57,8 @@ pub mod optim;
 #[cfg(feature = "alloc")]
 mod pass;
 #[cfg(feature = "alloc")]
+mod quantised;
+#[cfg(feature = "alloc")]
 mod solver;
 #[cfg(feature = "table")]
 pub mod table;
@@ -76,6 +78,7 @@ with_alloc! {
     pub use optim::{Optimizer, Schedule};
     pub use pass::gradient_check::{GradientCheck, Location, check_gradients};
     pub use pass::{own_loop::Pass, predictor::Predictor, trace::{LayerTrace, Trace}};
+    pub use quantised::{QuantisationReport, QuantisedNetwork, QuantisedPredictor};
     pub use train::{Checkpoint, Epoch, Fold, Method, Report, Selection, Stop, Trainer};
 }
 
@@ -97,7 +100,7 @@ pub mod prelude {
     pub use crate::optim::{Adam, AdamW, Optimizer, RmsProp, Schedule, Sgd};
     pub use crate::{
         Checkpoint, Dataset, Error, Gradients, Init, Layer, Lbfgs, LevenbergMarquardt, Moments,
-        Network, Pass, Predictor, Scaling, Selection, SparseSamples, Stop, Trainer, WithMissing,
-        check_gradients,
+        Network, Pass, Predictor, QuantisedNetwork, Scaling, Selection, SparseSamples, Stop,
+        Trainer, WithMissing, check_gradients,
     };
 }

@@ -30,6 +30,18 @@ added=$(($(flash predict) - $(flash empty) - weights))
 echo "flash: $weights bytes of weights, and $added bytes more"
 ((0 < added && added < 8000))
 
+# tables PROGRAM NAME: the bytes of the tables in a generated function.
+tables() {
+    nm -CS --radix=d "$CARGO_TARGET_DIR/thumbv7em-none-eabihf/release/$1" |
+        awk -v name="^$1::$2::[A-Z_0-9]+$" '$4 ~ name { bytes += $2 } END { print bytes + 0 }'
+}
+
+timeout 60 cargo run -q "${build[@]}" --bin quantised
+narrow=$(tables quantised quantised)
+wide=$(tables predict digits)
+echo "tables: $narrow bytes with 8-bit weights, and $wide without"
+((0 < narrow && 10 * narrow <= 3 * wide))
+
 cargo check "${build[@]}" --features perceptra/alloc --lib
 cargo build "${build[@]}" --features heap --bin train
 timeout 60 cargo run -q "${build[@]}" --features heap --bin train | prints "xor: 0.0 1.0 1.0 0.0"

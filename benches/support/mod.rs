@@ -24,6 +24,8 @@ pub const STANDARD: [&str; 11] = [
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Task {
     Infer,
+    /// With 8-bit weights.
+    Int8,
     Regress,
     Classify,
 }
@@ -37,7 +39,7 @@ pub struct Workload {
 }
 
 impl Workload {
-    /// Reads `train WIDTHS ACT LOSS BATCH` or `infer WIDTHS ACT BATCH` from the front of `words`.
+    /// Reads `train WIDTHS ACT LOSS BATCH`, or `infer` or `int8` and `WIDTHS ACT BATCH`, from the front of `words`.
     pub fn parse<'a>(words: &mut impl Iterator<Item = &'a str>) -> Option<Self> {
         let mode = words.next()?;
         let widths: Vec<usize> =
@@ -45,6 +47,7 @@ impl Workload {
         let activation = words.next()?.parse().ok()?;
         let task = match (mode, if mode == "train" { words.next()? } else { "" }) {
             ("infer", _) => Task::Infer,
+            ("int8", _) => Task::Int8,
             (_, "mse") => Task::Regress,
             (_, "xent") => Task::Classify,
             _ => return None,
@@ -112,6 +115,7 @@ impl Workload {
                     network.forward_into(batch, black_box(&mut outputs))
                 })
             }
+            Task::Int8 => self.time_quantised(seconds),
             Task::Regress | Task::Classify => {
                 let (targets, mut trainer) = (data.targets(self, self.batch), self.trainer());
                 let batches = inputs
@@ -124,6 +128,22 @@ impl Workload {
             }
         }
     }
+
+    fn time_quantised(&self, seconds: f64) -> Result<f64> {
+        let data = self.data::<f32>();
+        let samples =
+            DMatrix::from_column_slice(self.inputs(), 16, &data.inputs[..16 * self.inputs()]);
+        let (model, _) = self.network()?.quantise(&samples)?;
+        let inputs: Vec<&[f32]> = data.inputs.chunks(self.batch * self.inputs()).collect();
+        if self.batch == 1 {
+            let mut predictor = model.predictor();
+            return time_each(&inputs, seconds, |input| {
+                predictor.predict(input).map(|output| _ = black_box(output[0]))
+            });
+        }
+        let mut outputs = vec![0.0; self.batch * self.outputs()];
+        time_each(&inputs, seconds, |batch| model.forward_into(batch, black_box(&mut outputs)))
+    }
 }
 
 impl fmt::Display for Workload {
@@ -131,6 +151,7 @@ impl fmt::Display for Workload {
         let widths = self.widths.iter().map(usize::to_string).collect::<Vec<_>>().join(",");
         let (mode, loss) = match self.task {
             Task::Infer => ("infer", ""),
+            Task::Int8 => ("int8", ""),
             Task::Regress => ("train", " mse"),
             Task::Classify => ("train", " xent"),
         };

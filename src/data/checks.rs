@@ -1,6 +1,6 @@
 //! Checks of the sizes and values that callers pass.
 
-use crate::error::{Error, Result, check_size};
+use crate::error::{Error, Result, check_length, check_size};
 use crate::float::{Float, compiled};
 use crate::kernel::view::View;
 
@@ -28,6 +28,31 @@ pub(crate) fn check_view<T: Float>(view: View<'_, T>) -> Result<()> {
         return check_size("values in a view that repeats them", len, MAX_REPEATED);
     }
     Ok(())
+}
+
+/// Checks that a matrix has a sample of `width` values in each column.
+#[inline]
+pub(crate) fn check_sample_shape<T: Float>(samples: View<'_, T>, width: usize) -> Result<()> {
+    match (samples.rows(), samples.columns()) {
+        (rows, _) if rows == width => check_view(samples),
+        (rows, columns) if columns > 1 && columns == width => {
+            Err(Error::samples_in_rows((rows, columns)))
+        }
+        (found, _) => Err(Error::InputWidth { layer: 0, expected: width, found }),
+    }
+}
+
+/// Views `inputs` as samples of `width` values, and checks that `outputs` holds `results` for each.
+#[inline]
+pub(crate) fn flat_samples<'a, T: Float>(
+    inputs: &'a [T],
+    width: usize,
+    outputs: &[T],
+    results: usize,
+) -> Result<View<'a, T>> {
+    let samples = if inputs.len() == width { 1 } else { divide("inputs", inputs.len(), width)? };
+    check_length("the output slice", samples.saturating_mul(results), outputs.len())?;
+    Ok(View::of_slice(inputs, width, samples))
 }
 
 /// Refuses a sample whose probabilities do not add up to 1.

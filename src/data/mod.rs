@@ -22,7 +22,8 @@ use nalgebra::DMatrix;
 pub(crate) use batch::Batch;
 use checks::check_weights;
 pub(crate) use checks::{
-    PROBABILITY_SLACK, check_adds_up, check_values, check_view, checked_len, divide,
+    PROBABILITY_SLACK, check_adds_up, check_sample_shape, check_values, check_view, checked_len,
+    divide, flat_samples,
 };
 pub(crate) use columns::{Columns, List};
 pub(crate) use copy::{copy_columns, reshape, to_matrix};

@@ -9,7 +9,7 @@ use core::{any::type_name, mem::take, slice::Iter};
 use crate::activation::AnyActivation;
 use crate::error::{Conflict, Result, check_length};
 use crate::float::Float;
-use crate::kernel::{norm::Norm, tensor::Tensor};
+use crate::kernel::{norm::Norm, quantised::weights::Weights, tensor::Tensor};
 use crate::network::{Network, Scaling};
 use crate::op::{Node, Op, Owner};
 
@@ -20,8 +20,12 @@ pub(super) struct Body {
 }
 
 impl Body {
-    /// `paths` are those of the user's activations.
-    pub fn new<T: Float>(network: &Network<T>, paths: &[&str]) -> Result<Self> {
+    /// `paths` are those of the user's activations. `quantised` is empty, or replaces each layer's weights.
+    pub fn new<T: Float>(
+        network: &Network<T>,
+        paths: &[&str],
+        quantised: &[&Weights],
+    ) -> Result<Self> {
         let (graph, output) = (&network.architecture().graph, network.architecture().output);
         let is_live = graph.sources_of(&[output]);
         let nodes = graph.nodes.iter().filter(|node| is_live[node.output]);
@@ -32,10 +36,13 @@ impl Body {
             is_read[input] = true;
         }
 
-        let mut writer = Writer { network, tables: String::new(), paths: paths.iter(), layer: 0 };
+        let mut writer =
+            Writer { network, quantised, tables: String::new(), paths: paths.iter(), layer: 0 };
         let (mut values, mut statements) =
             (vec![Expression::default(); is_live.len()], String::new());
-        values[0].text = "Values::new(simd, input)".into();
+        values[0].text =
+            if quantised.is_empty() { "Values::new(simd, input)" } else { "Values::plain(input)" }
+                .into();
         for node in nodes {
             let [x, other] = node.inputs;
             let call = writer.call(node, &values[other].text)?;
@@ -107,6 +114,7 @@ impl Expression {
 /// Turns operations into calls, and declares the tables that those read.
 struct Writer<'a, T: Float> {
     network: &'a Network<T>,
+    quantised: &'a [&'a Weights],
     tables: String,
     paths: Iter<'a, &'a str>,
     /// The latest layer.
@@ -133,7 +141,10 @@ impl<T: Float> Writer<'_, T> {
                 let scaling = network.scaling_of(owner);
                 return Ok(scaling.map(|scaling| self.scale(scale.is_inward, &label, scaling)));
             }
-            (Op::Dense(_), _) => self.dense(&label, tensors),
+            (Op::Dense(_), _) => match self.quantised.get(self.layer) {
+                Some(weights) => self.quantised_dense(&label, weights),
+                None => self.dense(&label, tensors),
+            },
             (Op::Embed(_), _) => {
                 let (view, name) = (tensors[0].view(), format!("EMBEDDING_{label}"));
                 let (width, count) = (view.rows(), view.columns());
@@ -198,6 +209,19 @@ impl<T: Float> Writer<'_, T> {
         );
         let bias = self.table(&format!("BIAS_{label}"), layout.rows, offsets(tensors));
         Call::New(format!("{method}({weights}, {bias})"))
+    }
+
+    /// Its tables are plain arrays, since no vector overhangs them.
+    fn quantised_dense(&mut self, label: &str, weights: &Weights) -> Call {
+        let (inputs, outputs) = (weights.inputs(), weights.outputs());
+        self.tables += &format!("    static WEIGHTS_{label}: [[i8; {inputs}]; {outputs}] = [\n");
+        for output in 0..outputs {
+            self.tables += &format!("        {:?},\n", Vec::from_iter(weights.row(output)));
+        }
+        let terms = [Vec::from_iter(weights.scales()), Vec::from_iter(weights.biases())];
+        self.tables +=
+            &format!("    ];\n    static TERMS_{label}: [[f32; {outputs}]; 2] = {terms:?};\n");
+        Call::New(format!("affine_quantised(&WEIGHTS_{label}, &TERMS_{label})"))
     }
 
     fn norm(&mut self, norm: Norm, label: &str, tensors: &[Tensor<T>]) -> Call {

@@ -30,6 +30,8 @@ mod body;
 #[cfg(feature = "alloc")]
 mod names;
 #[cfg(feature = "alloc")]
+mod quantised;
+#[cfg(feature = "alloc")]
 mod source;
 mod values;
 

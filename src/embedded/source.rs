@@ -63,7 +63,7 @@ impl<T: Float> Network<T> {
     pub fn to_rust_source_with(&self, name: &str, paths: &[&str]) -> Result<String> {
         check_name(name)?;
         paths.iter().try_for_each(|path| check_path(path))?;
-        let Body { tables, statements } = Body::new(self, paths)?;
+        let Body { tables, statements } = Body::new(self, paths, &[])?;
         let widest = self.architecture().widest;
         let [input, output, widest] = [self.inputs(), self.outputs(), widest]
             .map(|width| format!("[{}; {width}]", type_name::<T>()));

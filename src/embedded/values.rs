@@ -1,6 +1,6 @@
 //! One sample on its way through a generated function.
 
-use fearless_simd::prelude::*;
+use fearless_simd::{Fallback, prelude::*};
 
 use crate::activation::{Activation, built_in, built_in::with_built_ins};
 use crate::kernel::element::{Element, padded};
@@ -8,6 +8,7 @@ use crate::kernel::fixed::{affine, table::Table};
 use crate::kernel::lanes::Lanes;
 use crate::kernel::norm::{Norm, standardise};
 use crate::kernel::panel::Panel;
+use crate::kernel::quantised::{self, PLAIN};
 use crate::kernel::reduce::sum_rows;
 use crate::kernel::scale::{inward, outward};
 use crate::kernel::softmax::softmax;
@@ -230,6 +231,27 @@ impl<S: Simd, T: Element, const N: usize> Values<S, T, N> {
             store::<S, T>(map(Lanes(load(self.simd, values, at)), at).0, values, at);
         }
         self
+    }
+}
+
+impl<const N: usize> Values<Fallback, f32, N> {
+    /// Takes a sample, for arithmetic that gives the same bits on every CPU. Subnormal values become zero.
+    #[inline(always)]
+    pub fn plain(sample: &[f32; N]) -> Self {
+        Self::new(PLAIN, sample)
+    }
+
+    /// `W x + b`, with `x` rounded to 8 bits. `rows` holds an array of integers for each output, and
+    /// `terms` their scales, then the biases.
+    #[inline(always)]
+    pub fn affine_quantised<const M: usize>(
+        &self,
+        rows: &[[i8; N]; M],
+        terms: &[[f32; M]; 2],
+    ) -> Values<Fallback, f32, M> {
+        let mut sums = self.zeros();
+        quantised::fixed::affine(rows, terms, &self.table, &mut sums.table.arrays[0]);
+        sums
     }
 }
 

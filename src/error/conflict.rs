@@ -100,6 +100,10 @@ pub enum Conflict {
     #[error("a fitted curve cannot show a network of {inputs} inputs and {outputs} outputs")]
     NotACurve { inputs: usize, outputs: usize },
 
+    /// Only a chain of layers can be quantised.
+    #[error("a network with {part} cannot be quantised: use a chain of layers, or stay with f32")]
+    Quantisation { part: &'static str },
+
     /// A generated function cannot have this name.
     #[error("the name {name:?} must be an ASCII identifier, and no keyword")]
     SourceName { name: String },

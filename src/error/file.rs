@@ -87,6 +87,10 @@ pub enum FileError {
     #[error("the tensor {name:?} has the type {found}, but must be F64, F32, F16 or BF16")]
     TensorType { name: String, found: String },
 
+    /// A quantised layer's integers are past the limits that keep its sums exact.
+    #[error("row {row} of the tensor {name:?} has weights so large that their sums could overflow")]
+    IntegerRange { name: String, row: usize },
+
     /// Loading would round the stored values.
     #[error("the file holds f64 values: load it as f64, then use `cast` to get f32")]
     Narrowing,

@@ -43,14 +43,25 @@ impl Writer {
     pub(crate) fn tensor<T: Float>(&mut self, name: String, shape: &[usize], values: View<'_, T>) {
         let start = self.data.len();
         encode(values, &mut self.data);
-        self.tensors.insert(
-            name,
-            TensorInfo {
-                dtype: T::pick(Dtype::F32, Dtype::F64),
-                shape: shape.into(),
-                data_offsets: (start, self.data.len()),
-            },
-        );
+        self.declare(name, T::pick(Dtype::F32, Dtype::F64), shape, start);
+    }
+
+    /// Adds a tensor of bytes, row by row. Add these last, to keep the others aligned.
+    pub(super) fn integers(
+        &mut self,
+        name: String,
+        shape: &[usize],
+        values: impl Iterator<Item = i8>,
+    ) {
+        let start = self.data.len();
+        self.data.extend(values.map(i8::cast_unsigned));
+        self.declare(name, Dtype::I8, shape, start);
+    }
+
+    /// Names the data from `start` on.
+    fn declare(&mut self, name: String, dtype: Dtype, shape: &[usize], start: usize) {
+        let data_offsets = (start, self.data.len());
+        self.tensors.insert(name, TensorInfo { dtype, shape: shape.into(), data_offsets });
     }
 
     /// The whole file. The same contents always give the same bytes.

@@ -14,6 +14,7 @@ mod left_out;
 pub(crate) mod network;
 #[cfg(feature = "onnx")]
 pub mod onnx;
+mod quantised;
 mod safetensors;
 mod scaling;
 #[cfg(feature = "serde")]

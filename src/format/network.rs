@@ -11,6 +11,7 @@ use super::scaling::{read_scaling, write_scaling};
 use super::source::Source;
 use super::stored::{Resolver, Stored};
 use super::wiring::StoredWiring;
+use crate::activation::AnyActivation;
 use crate::error::Result;
 use crate::float::{Float, compiled};
 use crate::kernel::view::View;
@@ -32,15 +33,27 @@ pub(crate) fn write<T: Float>(
     prefix: &str,
     writer: &mut Writer,
 ) -> NetworkDescription {
+    write_with(network, prefix, writer, true)
+}
+
+/// Like [`write`], but may leave the layers' weights to the caller.
+pub(super) fn write_with<T: Float>(
+    network: &Network<T>,
+    prefix: &str,
+    writer: &mut Writer,
+    with_weights: bool,
+) -> NetworkDescription {
     write_scaling(network.input_scaling(), &format!("{prefix}input."), writer);
     write_scaling(network.output_scaling(), &format!("{prefix}output."), writer);
     let layers = network.layers().iter().enumerate().map(|(index, layer)| {
         let (by_rows, norm) = (layer.tensors()[0].view().transposed(), layer.layer_norm());
-        writer.tensor(
-            format!("{prefix}layers.{index}.weight"),
-            &[layer.outputs(), layer.inputs()],
-            by_rows,
-        );
+        if with_weights {
+            writer.tensor(
+                format!("{prefix}layers.{index}.weight"),
+                &[layer.outputs(), layer.inputs()],
+                by_rows,
+            );
+        }
         let norm_parts =
             norm.iter().flat_map(|norm| [("norm.weight", norm.gain), ("norm.bias", norm.shift)]);
         for (name, values) in layer.bias().map(|bias| ("bias", bias)).into_iter().chain(norm_parts)
@@ -69,9 +82,20 @@ pub(crate) fn read<T: Float>(
     tensors: &mut Tensors<'_>,
     resolver: Resolver<'_>,
 ) -> Result<Network<T>> {
+    read_with(description, prefix, tensors, resolver, Tensors::linear)
+}
+
+/// Like [`read`], where `linear` reads the weights and the bias that have a prefix.
+pub(super) fn read_with<'a, T: Float>(
+    description: &NetworkDescription,
+    prefix: &str,
+    tensors: &mut Tensors<'a>,
+    resolver: Resolver<'_>,
+    mut linear: impl FnMut(&mut Tensors<'a>, &str, AnyActivation) -> Result<Layer<T>>,
+) -> Result<Network<T>> {
     let layers = description.layers.iter().enumerate().map(|(index, stored)| {
         let prefix = format!("{prefix}layers.{index}.");
-        let mut layer: Layer<T> = tensors.linear(&prefix, stored.resolve(resolver)?)?;
+        let mut layer = linear(tensors, &prefix, stored.resolve(resolver)?)?;
         if let Some(epsilon) = stored.norm_epsilon {
             let [gain, shift] = ["weight", "bias"]
                 .map(|name| tensors.values(&format!("{prefix}norm.{name}"), &[layer.outputs()]));

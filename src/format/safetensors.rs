@@ -79,6 +79,13 @@ pub(super) fn read_stream(mut reader: impl std::io::Read) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+fn matrix_shape(name: &str, shape: Vec<usize>) -> Result<[usize; 2]> {
+    shape.try_into().map_err(|found| {
+        FileError::TensorShape { name: name.into(), expected: "[outputs, inputs]".into(), found }
+            .into()
+    })
+}
+
 /// One tensor of floating-point numbers.
 pub(super) struct Tensor {
     pub precision: Precision,
@@ -144,9 +151,12 @@ impl<'a> Tensors<'a> {
         self.left.contains_key(name)
     }
 
+    fn take_entry(&mut self, name: &str) -> Result<Entry> {
+        Ok(self.left.remove(name).ok_or_else(|| FileError::MissingTensor { name: name.into() })?)
+    }
+
     pub(super) fn take(&mut self, name: &str) -> Result<Tensor> {
-        let Entry { precision, shape, bytes } =
-            self.left.remove(name).ok_or_else(|| FileError::MissingTensor { name: name.into() })?;
+        let Entry { precision, shape, bytes } = self.take_entry(name)?;
         let precision =
             precision.map_err(|found| FileError::TensorType { name: name.into(), found })?;
         Ok(Tensor { precision, shape, bytes })
@@ -175,6 +185,19 @@ impl<'a> Tensors<'a> {
         Ok(tensor.precision.decode(self.source.read(tensor.bytes, &mut Vec::new())?))
     }
 
+    /// The shape and the values of a matrix of 8-bit weights.
+    pub(super) fn integers(&mut self, name: &str) -> Result<([usize; 2], Vec<i8>)> {
+        let Entry { precision, shape, bytes } = self.take_entry(name)?;
+        if precision != Err(Dtype::I8.to_string()) {
+            return Err(invalid_header(format!("the tensor {name:?} must have the type I8")));
+        }
+        let (shape, scratch) = (matrix_shape(name, shape)?, &mut Vec::new());
+        Ok((
+            shape,
+            self.source.read(bytes, scratch)?.iter().map(|byte| byte.cast_signed()).collect(),
+        ))
+    }
+
     /// The layer of `{prefix}weight` and, if it is there, `{prefix}bias`, as PyTorch's `Linear` stores them.
     pub(super) fn linear<T: Float>(
         &mut self,
@@ -183,14 +206,7 @@ impl<'a> Tensors<'a> {
     ) -> Result<Layer<T>> {
         let (name, bias) = (format!("{prefix}weight"), format!("{prefix}bias"));
         let Tensor { precision, shape, bytes } = self.take_exactly::<T>(&name)?;
-        let [outputs, inputs] = shape[..] else {
-            return Err(FileError::TensorShape {
-                name,
-                expected: "[outputs, inputs]".into(),
-                found: shape,
-            }
-            .into());
-        };
+        let [outputs, inputs] = matrix_shape(&name, shape)?;
         let mut layer = Layer::zeros(inputs, outputs, self.has(&bias), activation)?;
         read_weights(&mut layer.tensors_mut()[0], (self.source, bytes.start, precision), true)?;
         layer.tensors()[0].check_finite("the weights")?;

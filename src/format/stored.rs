@@ -10,8 +10,8 @@ use crate::error::Result;
 
 pub(crate) type Resolver<'a> = &'a dyn Fn(&str, &[f64]) -> Option<AnyActivation>;
 
-/// What a [`Loader`] can load: a [`Network`](crate::Network), a
-/// [`Checkpoint`](crate::Checkpoint) or a table model. The trait is sealed.
+/// What a [`Loader`] can load: a [`Network`](crate::Network), a [`Checkpoint`](crate::Checkpoint),
+/// a [`QuantisedNetwork`](crate::QuantisedNetwork) or a table model. The trait is sealed.
 pub trait Stored: Sized {
     #[doc(hidden)]
     fn write(&self, writer: Writer) -> Result<Vec<u8>>;

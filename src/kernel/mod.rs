@@ -21,6 +21,7 @@ pub mod norm;
 pub mod pairs;
 pub mod panel;
 pub mod product;
+pub mod quantised;
 pub mod reduce;
 pub mod scale;
 pub mod score;

@@ -1,8 +1,6 @@
 //! Loads, stores and masks for the widest vector of a SIMD level.
 
-#[cfg(target_arch = "x86_64")]
-use fearless_simd::Level;
-use fearless_simd::{SimdFloatElement, prelude::*};
+use fearless_simd::{Level, SimdFloatElement, prelude::*};
 
 use super::element::Element;
 
@@ -90,19 +88,30 @@ pub fn coarse_product<S: Simd, T: Element>(a: Vector<S, T>, b: Vector<S, T>) -> 
 }
 
 /// On x86, `max` and `min` are single instructions that return their second operand if either
-/// is NaN. Elsewhere they promise nothing. The tests check NaN at every level.
-const KEEPS_SECOND: bool = cfg!(target_arch = "x86_64");
+/// is NaN. Elsewhere, and at the scalar level, they promise nothing. The tests check NaN at every level.
+#[inline(always)]
+fn keeps_second<S: Simd>(simd: S) -> bool {
+    cfg!(target_arch = "x86_64") && !matches!(simd.level(), Level::Fallback(_))
+}
 
 /// The larger of `vector` and `floor`. NaN stays.
 #[inline(always)]
 pub fn at_least<S: Simd, T: Element>(vector: Vector<S, T>, floor: Vector<S, T>) -> Vector<S, T> {
-    if KEEPS_SECOND { floor.max(vector) } else { vector.simd_lt(floor).select(floor, vector) }
+    if keeps_second(vector.token()) {
+        floor.max(vector)
+    } else {
+        vector.simd_lt(floor).select(floor, vector)
+    }
 }
 
 /// The smaller of `vector` and `ceiling`. NaN stays.
 #[inline(always)]
 pub fn at_most<S: Simd, T: Element>(vector: Vector<S, T>, ceiling: Vector<S, T>) -> Vector<S, T> {
-    if KEEPS_SECOND { ceiling.min(vector) } else { vector.simd_gt(ceiling).select(ceiling, vector) }
+    if keeps_second(vector.token()) {
+        ceiling.min(vector)
+    } else {
+        vector.simd_gt(ceiling).select(ceiling, vector)
+    }
 }
 
 /// Up to one vector from the start of `values`, filled up with zeros.

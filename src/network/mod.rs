@@ -35,7 +35,7 @@ pub(crate) use lowering::Ending;
 pub use scaling::Scaling;
 pub(crate) use wiring::{Part, Span, Wiring};
 
-use crate::data::{check_view, checked_len};
+use crate::data::{check_sample_shape, checked_len};
 use crate::error::{Allowed, Error, Result, check_index, check_length};
 use crate::float::{Float, compiled};
 use crate::kernel::chain::{Links, Scales};
@@ -451,12 +451,7 @@ impl<T: Float> Network<T> {
     /// Checks the shape of a matrix with a sample in each column.
     #[inline]
     pub(crate) fn check_samples(&self, samples: View<'_, T>) -> Result<()> {
-        let shape = (samples.rows(), samples.columns());
-        if shape.0 != shape.1 && shape.1 > 1 && shape.1 == self.inputs() {
-            return Err(Error::samples_in_rows(shape));
-        }
-        self.check_input_width(shape.0)?;
-        check_view(samples)?;
+        check_sample_shape(samples, self.inputs())?;
         self.check_indices_of(samples)
     }
 

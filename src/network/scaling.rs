@@ -127,7 +127,7 @@ impl<T: Float> Scaling<T> {
     }
 
     /// Takes the values of a scaling of the same width, without allocating.
-    pub(super) fn copy_from(&mut self, other: &Self) {
+    pub(crate) fn copy_from(&mut self, other: &Self) {
         self.vectors
             .iter_mut()
             .zip(other.vectors())

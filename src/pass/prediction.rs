@@ -7,8 +7,8 @@ use nalgebra::DMatrix;
 use super::forward;
 use super::scheduler::{plan::Sizes, threads};
 use super::tape::Tape;
-use crate::data::{Picked, Rows, Samples, SparseSamples, checked_len, divide};
-use crate::error::{Error, Result, check_length};
+use crate::data::{Picked, Rows, Samples, SparseSamples, checked_len, flat_samples};
+use crate::error::{Error, Result};
 use crate::float::{Float, compiled};
 use crate::kernel::chain;
 use crate::kernel::view::View;
@@ -92,7 +92,7 @@ impl<T: Float> Network<T> {
         })(self, samples)
     }
 
-    fn outputs_for(&self, inputs: View<'_, T>) -> Result<Vec<T>> {
+    pub(crate) fn outputs_for(&self, inputs: View<'_, T>) -> Result<Vec<T>> {
         let mut outputs = vec![T::ZERO; checked_len("outputs", self.outputs(), inputs.columns())?];
         self.predict(inputs, &mut outputs);
         Ok(outputs)
@@ -191,10 +191,7 @@ pub(super) fn flat_batch<'a, T: Float>(
     inputs: &'a [T],
     outputs: &[T],
 ) -> Result<View<'a, T>> {
-    let (width, results) = (network.inputs(), network.outputs());
-    let samples = if inputs.len() == width { 1 } else { divide("inputs", inputs.len(), width)? };
-    check_length("the output slice", samples.saturating_mul(results), outputs.len())?;
-    let view = View::of_slice(inputs, width, samples);
+    let view = flat_samples(inputs, network.inputs(), outputs, network.outputs())?;
     network.check_indices_of(view).map(|()| view)
 }
 

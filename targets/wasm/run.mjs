@@ -17,6 +17,9 @@ for (const [way, generated] of [["generated function", true], ["predictor", fals
     console.log(`${flavour}, ${way}: ${outputs}; ${classes.length} digits as on the desktop`);
 }
 
+assert.equal(wasm.exact_quantised_ways(), 3);
+console.log(`${flavour}, quantised: the desktop's bits from the generated function, the predictor and a batch`);
+
 const start = performance.now();
 const accuracy = wasm.train(1);
 console.log(`${flavour}: trained in ${Math.round(performance.now() - start)} ms, test accuracy ${accuracy.toFixed(4)}`);

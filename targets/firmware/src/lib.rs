@@ -8,6 +8,11 @@ use cortex_m_semihosting::{debug, heprintln, hprint, hprintln};
 /// The held-out digits: 64 pixels each, from 0 to 16.
 static IMAGES: &[u8] = include_bytes!(concat!(env!("MODELS"), "/held_out.bin"));
 
+/// The held-out digits, as a network takes them.
+pub fn images() -> impl Iterator<Item = [f32; 64]> {
+    IMAGES.as_chunks().0.iter().map(|image| image.map(|pixel| f32::from(pixel) / 16.0))
+}
+
 /// Prints the outputs of the worked example, then the class of each held-out digit.
 pub fn report(
     worked_example: &mut dyn FnMut(&[f32; 2]) -> [f32; 3],
@@ -17,8 +22,8 @@ pub fn report(
     let (worked_example, digits) = black_box((worked_example, digits));
     let [a, b, c] = worked_example(&[2.0, 3.0]);
     hprintln!("{:.2}, {:.2}, {:.2}", a, b, c);
-    for image in IMAGES.as_chunks::<64>().0 {
-        let outputs = digits(&image.map(|pixel| f32::from(pixel) / 16.0));
+    for image in images() {
+        let outputs = digits(&image);
         let class = (0..10).fold(0, |best, at| if outputs[at] > outputs[best] { at } else { best });
         hprint!("{}", class);
     }

@@ -13,10 +13,13 @@ use support::Images;
 
 include!(concat!(env!("MODELS"), "/worked_example.rs"));
 include!(concat!(env!("MODELS"), "/digits.rs"));
+include!(concat!(env!("MODELS"), "/quantised.rs"));
 
 static WORKED_EXAMPLE: &[u8] =
     include_bytes!(concat!(env!("MODELS"), "/worked_example.safetensors"));
 static DIGITS: &[u8] = include_bytes!(concat!(env!("MODELS"), "/digits.safetensors"));
+static QUANTISED: &[u8] = include_bytes!(concat!(env!("MODELS"), "/quantised.safetensors"));
+static QUANTISED_OUTPUTS: &[u8] = include_bytes!(concat!(env!("MODELS"), "/quantised_outputs.bin"));
 
 /// For training, and held out.
 static IMAGES: LazyLock<[Images; 2]> = LazyLock::new(|| support::digits().unwrap());
@@ -53,6 +56,20 @@ pub extern "C" fn held_out() -> usize {
 pub extern "C" fn classify(generated: bool, image: usize) -> usize {
     let outputs = predict(generated, digits, DIGITS, IMAGES[1].pixels.column(image).as_slice());
     metrics::labels(&DVector::from_vec(outputs)).unwrap()[0]
+}
+
+/// How many of the three ways to run the quantised model give the desktop's bits for all held-out digits.
+#[unsafe(no_mangle)]
+pub extern "C" fn exact_quantised_ways() -> usize {
+    let (model, pixels) = (QuantisedNetwork::from_bytes(QUANTISED).unwrap(), &IMAGES[1].pixels);
+    let (images, mut predictor) = (pixels.as_slice().as_chunks().0, model.predictor());
+    let ways: [Vec<f32>; 3] = [
+        images.iter().flat_map(quantised).collect(),
+        images.iter().flat_map(|image| predictor.predict(image).unwrap().to_vec()).collect(),
+        model.forward(pixels).unwrap().as_slice().into(),
+    ];
+    let bytes = |outputs: &[f32]| Vec::from_iter(outputs.iter().flat_map(|y| y.to_le_bytes()));
+    ways.iter().filter(|outputs| bytes(outputs) == QUANTISED_OUTPUTS).count()
 }
 
 /// Trains a new reader, and returns its accuracy on the held-out digits.
