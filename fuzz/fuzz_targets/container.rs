@@ -25,6 +25,9 @@ fuzz_target!(|bytes: &[u8]| {
     load::<Network<f64>>(bytes).inspect(use_network);
     load::<Checkpoint<f32>>(bytes).inspect(use_checkpoint);
     load::<Checkpoint<f64>>(bytes).inspect(use_checkpoint);
+    load::<QuantisedNetwork>(bytes).inspect(|model| {
+        model.predictor().predict(&vec![1.0; model.inputs()]).unwrap();
+    });
     load::<Model>(bytes).inspect(use_model);
 });
 

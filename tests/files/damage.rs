@@ -4,6 +4,7 @@ use perceptra::format::{FileError, StateDict};
 use perceptra::{prelude::*, rand::RngExt};
 
 use crate::counting::usage_of;
+use crate::quantised::FIXTURE as QUANTISED;
 use crate::{resealed, safetensors, singles, split, with_header};
 
 const NETWORK: &[u8] = include_bytes!("version-1/network.safetensors");
@@ -11,8 +12,9 @@ const CHECKPOINT: &[u8] = include_bytes!("version-1/checkpoint.safetensors");
 
 /// Whether any reader takes the bytes. What they give must be usable.
 fn opens(bytes: &[u8]) -> bool {
-    let mut networks = Vec::new();
+    let (mut networks, mut quantised) = (Vec::new(), None);
     let usage = usage_of(|| {
+        quantised = QuantisedNetwork::from_bytes(bytes).ok();
         networks.extend(Network::<f64>::from_bytes(bytes));
         networks.extend(Network::<f64>::read_from(bytes));
         networks.extend(StateDict::new([Relu.into(), Identity.into()]).from_bytes(bytes));
@@ -38,7 +40,10 @@ fn opens(bytes: &[u8]) -> bool {
         assert!(network.parameters().iter().all(|value| value.is_finite()));
         assert_eq!(network.forward(&vec![0.5; network.inputs()]).unwrap().len(), network.outputs());
     }
-    !networks.is_empty()
+    if let Some(model) = &quantised {
+        assert_eq!(model.forward(&vec![0.5; model.inputs()]).unwrap().len(), model.outputs());
+    }
+    !networks.is_empty() || quantised.is_some()
 }
 
 fn state_dict() -> Vec<u8> {
@@ -51,7 +56,7 @@ fn state_dict() -> Vec<u8> {
 
 #[test]
 fn a_file_cut_off_or_extended_is_an_error() {
-    for file in [NETWORK, CHECKPOINT, &state_dict()] {
+    for file in [NETWORK, CHECKPOINT, QUANTISED, &state_dict()] {
         assert!(opens(file));
         assert!((0..file.len()).all(|len| !opens(&file[..len])));
     }
@@ -63,7 +68,7 @@ fn a_file_cut_off_or_extended_is_an_error() {
 
 #[test]
 fn a_flipped_bit_is_an_error() {
-    for file in [NETWORK, CHECKPOINT] {
+    for file in [NETWORK, CHECKPOINT, QUANTISED] {
         for at in 0..file.len() {
             let mut bytes = file.to_vec();
             bytes[at] ^= 1 << (at % 8);
@@ -86,7 +91,7 @@ fn changes_behind_a_valid_checksum_never_panic() {
         "null",
     ];
     let (mut rng, mut opened) = (StdRng::seed_from_u64(0), 0);
-    for file in [NETWORK, CHECKPOINT, &state_dict()].into_iter().cycle().take(9000) {
+    for file in [NETWORK, CHECKPOINT, QUANTISED, &state_dict()].into_iter().cycle().take(9000) {
         let (header, data) = split(file);
         let (mut header, mut data) = (header.to_string(), data.to_vec());
         let digits: Vec<_> =

@@ -9,6 +9,7 @@ mod counting;
 mod damage;
 mod networks;
 mod other_formats;
+mod quantised;
 mod saving;
 mod state_dict;
 #[path = "../support/mod.rs"]
