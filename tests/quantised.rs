@@ -131,6 +131,22 @@ fn a_predictor_never_uses_the_heap() {
 }
 
 #[test]
+fn a_predictor_of_a_wide_layer_gives_the_same_bits_before_and_after_an_update() {
+    let samples = random_matrix(4, 3, 0);
+    let [old, new] = [0, 1]
+        .map(|seed| network([4, 901, 2], Identity.into(), seed).quantise(&samples).unwrap().0);
+    let (mut predictor, input) = (old.predictor(), &samples.as_slice()[..4]);
+    for model in [&old, &new] {
+        let expected = model.forward(input).unwrap();
+        let usage = usage_of(|| {
+            predictor.update(model).unwrap();
+            assert_eq!(predictor.predict(input).unwrap(), expected);
+        });
+        assert_eq!(usage.calls, 0);
+    }
+}
+
+#[test]
 fn an_update_may_add_or_remove_the_evening_out() {
     let ((network, samples), input) = (mixed_units(), [100_500.0, 0.005, 1.0]);
     let [with, without] =

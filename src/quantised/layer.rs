@@ -4,8 +4,8 @@ use crate::activation::{AnyActivation, Function, Kind, built_in, built_in::with_
 use crate::kernel::level::Level;
 use crate::kernel::norm::{Norm, standardise};
 use crate::kernel::panel::PanelMut;
-use crate::kernel::quantised::product::{Rounded, affine};
 use crate::kernel::quantised::{PLAIN, plain::map, weights::Weights};
+use crate::kernel::quantised::{product::affine, rounded::Rounded, skipping::Columns};
 use crate::kernel::softmax::softmax;
 use crate::kernel::tensor::{Role, Tensor};
 use crate::network::Layer;
@@ -32,9 +32,16 @@ impl QuantisedLayer {
 
     /// Replaces the packed panel of `samples` inputs in `values` by that of their outputs.
     #[inline]
-    pub fn forward(&self, level: Level, values: &mut [f32], samples: usize, rounded: &mut Rounded) {
+    pub fn forward(
+        &self,
+        level: Level,
+        columns: Option<&mut Columns>,
+        values: &mut [f32],
+        samples: usize,
+        rounded: &mut Rounded,
+    ) {
         let with_relu = self.norm.is_none() && self.activation.is_relu();
-        affine(level, &self.weights, with_relu, values, samples, rounded);
+        affine(level, (&self.weights, columns), with_relu, values, samples, rounded);
         if self.norm.is_some() || !(with_relu || self.activation.is_identity()) {
             self.finish(level, &mut PanelMut::packed(values, self.weights.outputs(), samples));
         }

@@ -9,7 +9,8 @@ use crate::kernel::buffer::Buffer;
 use crate::kernel::dispatch::{Compiled, Kernel};
 use crate::kernel::element::stride_for;
 use crate::kernel::quantised::plain::map;
-use crate::kernel::quantised::product::{BLOCK, Rounded};
+use crate::kernel::quantised::rounded::{BLOCK, Rounded};
+use crate::kernel::quantised::skipping::Columns;
 use crate::kernel::scale::{inward, outward};
 use crate::kernel::tensor::Tensor;
 use crate::kernel::transfer::Pick;
@@ -24,11 +25,13 @@ const BLOCK_VALUES: usize = 1 << 16;
 /// What one thread needs for a block of samples.
 #[derive(Clone, Debug)]
 pub(super) struct Scratch {
-    kernel: Kernel<f32>,
+    pub kernel: Kernel<f32>,
     pub block_len: usize,
     /// Each layer's outputs take the place of its inputs, once those are rounded.
     pub values: Buffer<f32>,
     rounded: Rounded,
+    /// In a predictor, an entry for each layer.
+    pub columns: Vec<Option<Columns>>,
 }
 
 impl Scratch {
@@ -39,7 +42,7 @@ impl Scratch {
         let block_len = samples.min(BLOCK_VALUES / widest).clamp(1, BLOCK);
         let (values, rounded) =
             (Buffer::zeros(widest * block_len), Rounded::new(widest, block_len));
-        Self { kernel: f32::kernel(), block_len, values, rounded }
+        Self { kernel: f32::kernel(), block_len, values, rounded, columns: Vec::new() }
     }
 }
 
@@ -119,14 +122,17 @@ impl QuantisedNetwork {
 
     /// Leaves a block's outputs in the scratch, as a packed panel.
     pub(super) fn run(&self, inputs: View<'_, f32>, scratch: &mut Scratch) {
-        let Scratch { kernel, values, rounded, .. } = scratch;
+        let Scratch { kernel, values, rounded, columns, .. } = scratch;
         let (level, samples) = (kernel.level(), inputs.columns());
         let panel = &mut values.panel_mut(self.inputs(), samples);
         kernel.gather(&inputs, &Pick::From(0), panel);
         if let Some(scaling) = &self.input_scaling {
             map(level, panel, scaling.vectors().each_ref().map(Tensor::values), inward);
         }
-        self.layers.iter().for_each(|layer| layer.forward(level, values, samples, rounded));
+        for (index, layer) in self.layers.iter().enumerate() {
+            let columns = columns.get_mut(index).and_then(Option::as_mut);
+            layer.forward(level, columns, values, samples, rounded);
+        }
         if let Some(scaling) = &self.output_scaling {
             let panel = &mut values.panel_mut(self.outputs(), samples);
             map(level, panel, scaling.vectors().each_ref().map(Tensor::values), outward);

@@ -5,6 +5,7 @@ use alloc::vec;
 use super::{QuantisedNetwork, prediction::Scratch};
 use crate::data::flat_samples;
 use crate::error::{Error, Result};
+use crate::kernel::quantised::skipping::Columns;
 use crate::kernel::view::View;
 use crate::network::Scaling;
 
@@ -33,9 +34,17 @@ impl QuantisedNetwork {
     /// A [`QuantisedPredictor`] with a copy of these weights.
     pub fn predictor(&self) -> QuantisedPredictor {
         let spare = || Scaling::new(&vec![0.0; self.inputs()], &vec![1.0; self.inputs()]).ok();
+        let mut scratch = Scratch::new(self, usize::MAX);
+        let (level, mut after_relu) = (scratch.kernel.level(), false);
+        for layer in &self.layers {
+            scratch
+                .columns
+                .push(after_relu.then(|| Columns::if_quicker(level, &layer.weights)).flatten());
+            after_relu = layer.activation.is_relu();
+        }
         QuantisedPredictor {
             model: self.clone(),
-            scratch: Scratch::new(self, usize::MAX),
+            scratch,
             spare_scaling: self.input_scaling.is_none().then(spare).flatten(),
         }
     }
@@ -85,6 +94,9 @@ impl QuantisedPredictor {
             return Err(Error::DifferentArchitecture { what });
         }
         own.layers.iter_mut().zip(&model.layers).for_each(|(own, new)| own.copy_from(new));
+        for (columns, weights) in self.scratch.columns.iter_mut().zip(model.weights()) {
+            columns.iter_mut().for_each(|columns| columns.copy_from(weights));
+        }
         if own.input_scaling.is_some() != model.input_scaling.is_some() {
             core::mem::swap(&mut own.input_scaling, &mut self.spare_scaling);
         }

@@ -16,9 +16,45 @@ pub fn shift<S: Simd>(simd: S) -> i32 {
     }
 }
 
-/// Adds `Σ integer (byte - shift)` over one step to each sum of a strip. Sums wrap.
+/// Whether the CPU has VNNI for AVX2's registers, as many without AVX-512 do. A build that is held
+/// to AVX2 goes without it too.
+#[inline]
+pub fn has_avx_vnni() -> bool {
+    #[cfg(all(target_arch = "x86_64", feature = "std", not(disable_dispatch_avx512)))]
+    return std::is_x86_feature_detected!("avxvnni");
+    #[allow(unreachable_code, reason = "it is reached on other targets")]
+    false
+}
+
+/// Compiles `work` as a function of its own with AVX-VNNI, which the CPU must have.
 #[inline(always)]
-pub fn add_dots<S: Simd>(sums: i32x16<S>, Step(weights): &Step, bytes: &[u8; DEPTH]) -> i32x16<S> {
+pub fn with_avx_vnni<S: Simd>(_simd: S, work: impl FnOnce()) {
+    // With all the features of the AVX2 level, or its operations would not be inlined.
+    #[cfg_attr(
+        target_arch = "x86_64",
+        target_feature(
+            enable = "avxvnni,bmi1,bmi2,cmpxchg16b,f16c,fma,fxsr,lzcnt,movbe,popcnt,xsave"
+        )
+    )]
+    unsafe fn enabled(work: impl FnOnce()) {
+        work();
+    }
+    #[cfg(target_arch = "x86_64")]
+    assert!(_simd.level().as_avx2().is_some());
+    assert!(has_avx_vnni());
+    // SAFETY: just checked.
+    unsafe { enabled(work) }
+}
+
+/// Adds `Σ integer (byte - shift)` over one step to each sum of a strip. Sums wrap.
+///
+/// `VEX` picks AVX-VNNI at the level of AVX2. It is only for work under [`with_avx_vnni`].
+#[inline(always)]
+pub fn add_dots<S: Simd, const VEX: bool>(
+    sums: i32x16<S>,
+    Step(weights): &Step,
+    bytes: &[u8; DEPTH],
+) -> i32x16<S> {
     let (simd, fours) = (sums.simd, bytes.as_chunks().0);
     let fours = [i32::from_ne_bytes(fours[0]), i32::from_ne_bytes(fours[1])];
     let mut sums = sums.to_array();
@@ -34,7 +70,21 @@ pub fn add_dots<S: Simd>(sums: i32x16<S>, Step(weights): &Step, bytes: &[u8; DEP
             }
             _mm512_storeu_si512(sums.as_mut_ptr().cast(), sum);
         },
-        // SAFETY: as above.
+        // SAFETY: as above, and `with_avx_vnni` has checked for that extension.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(_) if VEX => unsafe {
+            use core::arch::x86_64::*;
+            for part in 0..2 {
+                let to = sums[8 * part..].as_mut_ptr().cast();
+                let mut sum = _mm256_loadu_si256(to);
+                for half in 0..2 {
+                    let weights = _mm256_loadu_si256(weights[half][32 * part..].as_ptr().cast());
+                    sum = _mm256_dpbusd_avx_epi32(sum, _mm256_set1_epi32(fours[half]), weights);
+                }
+                _mm256_storeu_si256(to, sum);
+            }
+        },
+        // SAFETY: as for AVX-512.
         #[cfg(target_arch = "x86_64")]
         Level::Avx2(_) => unsafe {
             use core::arch::x86_64::*;
@@ -80,6 +130,29 @@ pub fn add_dots<S: Simd>(sums: i32x16<S>, Step(weights): &Step, bytes: &[u8; DEP
         }
     }
     i32x16::load_array(simd, sums)
+}
+
+/// Interleaves the bytes of four vectors within each 16: result `j` has their bytes `4 j` to
+/// `4 j + 3`. Only AVX-512 has it.
+#[inline(always)]
+pub fn interleave<S: Simd>(vectors: [i8x64<S>; 4]) -> [i8x64<S>; 4] {
+    match vectors[0].simd.level() {
+        // SAFETY: the level proves the instruction set, and at it a vector is one register.
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(_) => unsafe {
+            use core::{arch::x86_64::*, mem::transmute_copy};
+            let [a, b, c, d]: [__m512i; 4] = transmute_copy(&vectors);
+            let low = [_mm512_unpacklo_epi8(a, b), _mm512_unpacklo_epi8(c, d)];
+            let high = [_mm512_unpackhi_epi8(a, b), _mm512_unpackhi_epi8(c, d)];
+            transmute_copy(&[
+                _mm512_unpacklo_epi16(low[0], low[1]),
+                _mm512_unpackhi_epi16(low[0], low[1]),
+                _mm512_unpacklo_epi16(high[0], high[1]),
+                _mm512_unpackhi_epi16(high[0], high[1]),
+            ])
+        },
+        _ => unreachable!("no other level uses columns"),
+    }
 }
 
 /// Values from 0 to below 256, rounded down. Others give any byte.

@@ -27,8 +27,8 @@ pub fn affine<const I: usize, const O: usize>(
 /// generic, so that firmware holds it once.
 #[inline(never)]
 fn round(sample: &[f32], centred: &mut [i16]) -> f32 {
-    let ends = extremes(PLAIN, sample, centred.len());
-    let grids = Grids::new(PLAIN, ends.map(|end| [end; MAX_LANES]), 1);
+    let ends = extremes::<_, 1>(PLAIN, sample, centred.len(), 0);
+    let grids = Grids::new(PLAIN, ends.map(|[end]| [end; MAX_LANES]), 1);
     for (centred, value) in centred.iter_mut().zip(sample) {
         let byte = (value * grids.inverse[0] + grids.offset[0]) as i32;
         *centred = byte.wrapping_sub(grids.zero[0]) as i16;

@@ -2,25 +2,40 @@
 
 use fearless_simd::prelude::*;
 
-use crate::kernel::vector::{MAX_LANES, keep_first, lanes, load, reduce_each};
+use crate::kernel::vector::{MAX_LANES, keep_first, lanes, read, reduce_each, starts};
 
 /// One fewer than a byte allows, since moving the grid onto zero can cost a step.
 const STEPS: f32 = 254.0;
 /// A span that is at least this wide has no subnormal step.
 const NARROWEST: f32 = 1e-35;
 
-/// A sample's highest and lowest values, lane by lane.
+/// The highest and the lowest values of `N` padded samples that lie `stride` apart, lane by lane.
 ///
 /// They are compared as integers, for which NaN lies beyond infinity, so it is never dropped.
 #[inline(always)]
-pub fn extremes<S: Simd>(simd: S, column: &[f32], rows: usize) -> [S::f32s; 2] {
+pub fn extremes<S: Simd, const N: usize>(
+    simd: S,
+    values: &[f32],
+    rows: usize,
+    stride: usize,
+) -> [[S::f32s; N]; 2] {
     let last = (rows - 1) / lanes::<S, f32>() * lanes::<S, f32>();
-    let mut extremes = [keep_first::<S, f32>(load(simd, column, last), rows - last); 2];
-    for values in column[..last].chunks_exact(lanes::<S, f32>()) {
-        let values = load(simd, values, 0);
-        extremes = [higher::<S>(extremes[0], values), lower::<S>(extremes[1], values)];
+    let values = values[..(N - 1) * stride + last + lanes::<S, f32>()].as_ptr();
+    let mut highs = [S::f32s::splat(simd, 0.0); N];
+    // SAFETY: the slice was just cut to end with the last sample's last vector.
+    unsafe {
+        for n in 0..N {
+            highs[n] = keep_first::<S, f32>(read(simd, values.add(n * stride + last)), rows - last);
+        }
+        let mut lows = highs;
+        for at in starts::<S, f32>(last) {
+            for n in 0..N {
+                let vector = read(simd, values.add(n * stride + at));
+                (highs[n], lows[n]) = (higher::<S>(highs[n], vector), lower::<S>(lows[n], vector));
+            }
+        }
+        [highs, lows]
     }
-    extremes
 }
 
 /// The higher of two values, if either is positive.

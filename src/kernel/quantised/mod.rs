@@ -18,6 +18,10 @@ mod grid;
 pub mod plain;
 #[cfg(feature = "alloc")]
 pub mod product;
+#[cfg(feature = "alloc")]
+pub mod rounded;
+#[cfg(feature = "alloc")]
+pub mod skipping;
 #[cfg(all(test, feature = "std"))]
 mod tests;
 #[cfg(feature = "alloc")]

@@ -6,7 +6,9 @@ use std::{vec, vec::Vec};
 use nalgebra::{DMatrix, DVector};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
-use super::product::{BLOCK, Rounded, affine};
+use super::product::affine;
+use super::rounded::{BLOCK, Rounded};
+use super::skipping::Columns;
 use super::weights::Weights;
 use crate::activation::{AnyActivation, Function, Kind, LogSoftmax, Softmax};
 use crate::kernel::buffer::Buffer;
@@ -42,14 +44,18 @@ fn check(weights: &Weights, with_relu: bool, samples: &[f32]) {
         (samples.len() / inputs, stride_for::<f32>(inputs).max(stride_for::<f32>(outputs)));
     let expected =
         Vec::from_iter(samples.chunks(inputs).map(|x| bits(&twin(weights, with_relu, x))));
-    for level in Level::available() {
+    let ways = Level::available().flat_map(|level| [(level, false), (level, true)]);
+    for (level, with_extras) in ways {
+        let (mut rounded, mut columns) =
+            (Rounded::new(inputs, count), with_extras.then(|| Columns::new(weights)));
+        rounded.has_avx_vnni &= with_extras;
         let mut values = Buffer::zeros(widest * count);
         // The padding may hold anything.
         values.fill(f32::NAN);
         for (index, sample) in samples.chunks(inputs).enumerate() {
             values.panel_mut(inputs, count).column(index).copy_from_slice(sample);
         }
-        affine(level, weights, with_relu, &mut values, count, &mut Rounded::new(inputs, count));
+        affine(level, (weights, columns.as_mut()), with_relu, &mut values, count, &mut rounded);
         for (index, expected) in expected.iter().enumerate() {
             let found = bits(values.panel(outputs, count).column(index));
             assert_eq!(
@@ -73,6 +79,11 @@ fn products_match_the_twin_at_the_edges_of_tiles() {
             for count in [1, 2, 3, 4, 7, 21, BLOCK] {
                 check(&weights, count % 2 == 0, &uniform(inputs * count, rng));
             }
+            check(
+                &weights,
+                false,
+                &Vec::from_iter(uniform(inputs, rng).iter().map(|x| x.max(0.0))),
+            );
         }
     }
 }
