@@ -6,7 +6,7 @@ use super::*;
 use crate::support::random_matrix;
 
 /// Two inputs, scaled by means of 1 and 0 and deviations of 2 and 1, through a ReLU layer with the
-/// weights `[1.27, -0.5; 0.2, 2.54]` and the biases `[0.5, -1]`.
+/// weights `[1.27, -0.5; -0.2, 2.54]` and the biases `[0.5, -1]`.
 pub const FIXTURE: &[u8] = include_bytes!("version-2/quantised.safetensors");
 
 #[test]
@@ -14,10 +14,10 @@ fn the_fixture_opens() {
     let model = QuantisedNetwork::from_bytes(FIXTURE).unwrap();
     // The scaled inputs are 2.54 and 1, which lie on the sample's grid.
     let outputs = model.forward(&[6.08, 1.0]).unwrap();
-    assert!((outputs[0] - 3.2258).abs() < 1e-5 && (outputs[1] - 2.048).abs() < 1e-5, "{outputs:?}");
+    assert!((outputs[0] - 3.2258).abs() < 1e-5 && (outputs[1] - 1.032).abs() < 1e-5, "{outputs:?}");
     let (header, data) = split(FIXTURE);
     assert!(header.contains(r#""version":"2""#));
-    assert_eq!(data[data.len() - 8..][..4], [127, -50, 10, 127].map(i8::cast_unsigned));
+    assert_eq!(data[data.len() - 8..][..4], [127, -50, -10, 127].map(i8::cast_unsigned));
     assert_eq!(model.to_bytes().unwrap(), FIXTURE);
 }
 

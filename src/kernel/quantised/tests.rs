@@ -173,5 +173,5 @@ fn whole_models_give_the_same_bits_on_every_cpu() {
         checksum =
             found[0].iter().fold(checksum, |sum, bits| sum.wrapping_mul(31).wrapping_add(*bits));
     }
-    assert_eq!(checksum, 0);
+    assert_eq!(checksum, 2_041_133_903);
 }
