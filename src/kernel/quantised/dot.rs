@@ -50,6 +50,7 @@ pub fn with_avx_vnni<S: Simd>(_simd: S, work: impl FnOnce()) {
 ///
 /// `VEX` picks AVX-VNNI at the level of AVX2. It is only for work under [`with_avx_vnni`].
 #[inline(always)]
+#[allow(unreachable_code, unused_mut, reason = "some targets have only the last arm")]
 pub fn add_dots<S: Simd, const VEX: bool>(
     sums: i32x16<S>,
     Step(weights): &Step,
