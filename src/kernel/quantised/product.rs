@@ -62,7 +62,8 @@ impl<S: Simd> Product<'_, S> {
             return;
         }
         if const { lanes::<S, f32>() == 16 } {
-            self.in_tiles::<4, 4, 4, false>(results);
+            // One sample waits for L2, which delivers one run of weights faster than several.
+            self.in_tiles::<4, 4, 1, false>(results);
         } else if const { lanes::<S, f32>() == 8 } && rounded.has_avx_vnni {
             self.in_tiles::<1, 4, 4, true>(results);
         } else if const { lanes::<S, f32>() == 8 } {
