@@ -99,7 +99,7 @@ pub mod prelude {
         MeanSquaredError, Poisson, Quantile, SumSquaredResiduals,
     };
     pub use crate::metrics;
-    pub use crate::optim::{Adam, AdamW, Optimizer, RmsProp, Schedule, Sgd};
+    pub use crate::optim::{Adam, AdamW, Muon, Optimizer, RmsProp, Schedule, Sgd};
     pub use crate::{
         Checkpoint, Dataset, Error, Gradients, Init, Layer, Lbfgs, LevenbergMarquardt, Moments,
         Network, Pass, Predictor, QuantisedNetwork, Scaling, Selection, SparseSamples, Stop,

@@ -134,6 +134,8 @@ pub enum Setting {
     L1,
     #[error("gradient clipping")]
     ClipNorm,
+    #[error("an average of the weights")]
+    AverageWeights,
     #[error("class weights")]
     ClassWeights,
     #[error("balanced classes")]

@@ -20,7 +20,9 @@ use crate::kernel::view::View;
 use crate::network::{Network, check_finite_matrix};
 use crate::optim::{MAX_SLOTS, Plateau};
 use crate::solver::Memory;
-use crate::train::{Batching, Best, Checkpoint, Epoch, MeanWeight, OpenEpoch, Run, TrainerSetup};
+use crate::train::{
+    Average, Batching, Best, Checkpoint, Epoch, MeanWeight, OpenEpoch, Run, TrainerSetup,
+};
 
 const KIND: &str = "checkpoint";
 
@@ -61,6 +63,9 @@ struct StoredRun {
     /// For the values and for the Jacobians: a sample's mean weight, and the samples counted.
     #[serde(default)]
     mean_weights: [(f64, u64); 2],
+    /// The steps in an average of the weights.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    averaged: Option<u64>,
 }
 
 /// The cache lines of one slot in a tensor's state, in the order of the tensor's own values.
@@ -141,6 +146,9 @@ fn write<T: Float>(checkpoint: &Checkpoint<T>, mut writer: Writer) -> Result<Vec
     if let Some(best) = &run.best {
         network::write(&best.network, "best.", &mut writer);
     }
+    if let Some(average) = &run.average {
+        network::write(&average.network, "average.", &mut writer);
+    }
     let description = StoredRun {
         network: network::write(network, "", &mut writer),
         loss,
@@ -162,6 +170,7 @@ fn write<T: Float>(checkpoint: &Checkpoint<T>, mut writer: Writer) -> Result<Vec
         damping: (*damping > 0.0).then_some(*damping),
         curvature,
         mean_weights: run.mean_weights.map(|weight| (weight.mean, weight.samples)),
+        averaged: run.average.as_ref().map(|average| average.steps),
     };
     writer.require_version(2);
     writer.finish(KIND, &description)
@@ -174,6 +183,7 @@ fn read<T: Float>(
 ) -> Result<Checkpoint<T>> {
     let possible = stored.step < MAX_COUNT
         && (stored.epoch as u64) < MAX_COUNT.min(usize::MAX as u64 / 2)
+        && stored.averaged.is_none_or(|steps| steps <= stored.step)
         && stored.slots <= MAX_SLOTS
         && stored.best.is_none_or(|(number, _)| number <= stored.epoch)
         && stored.damping.is_none_or(|damping| damping > 0.0)
@@ -210,6 +220,11 @@ fn read<T: Float>(
         let best = network::read(&stored.network, "best.", tensors, resolver)?;
         best.layouts().check_same(network.layouts())?;
         run.best = Some(Best { number, loss, network: best });
+    }
+    if let Some(steps) = stored.averaged {
+        let average = network::read(&stored.network, "average.", tensors, resolver)?;
+        average.layouts().check_same(network.layouts())?;
+        run.average = Some(Average { network: average, steps });
     }
     run.mean_weights = stored.mean_weights.map(|(mean, samples)| MeanWeight { mean, samples });
     run.memory.damping = stored.damping.unwrap_or(0.0);

@@ -24,6 +24,21 @@ pub struct Factors {
     pub shrink: f64,
 }
 
+impl Factors {
+    /// A parameter and its gradient as a user's own rule is given them.
+    #[inline(always)]
+    pub fn prepare(&self, old: f64, gradient: f64) -> [f64; 2] {
+        let lasso = if old == 0.0 { 0.0 } else { self.l1.copysign(old) };
+        [old * self.shrink, gradient * self.scale + self.l2 * old + lasso]
+    }
+}
+
+/// A value of state as it is stored, which is never near the subnormal range.
+#[inline(always)]
+pub fn kept<T: Element>(value: f64) -> T {
+    T::of(if value.abs() < T::TINY.as_double() { 0.0 } else { value })
+}
+
 /// Where slot `slot` of parameter `index` lies in the state.
 #[inline(always)]
 pub fn state_index<T: Element>(index: usize, slot: usize, slots: usize) -> usize {

@@ -192,13 +192,17 @@ impl<'a> Blueprint<'a> {
             .map(|&(value, _)| (shape(value).0 as u64).saturating_mul(shape(value).1 as u64));
         check_size("weights", sizes.fold(0, u64::saturating_add), MAX_WEIGHTS)?;
 
-        let (mut draft, (before, is_hidden)) = (Draft::new(wiring.clone()), self.neighbours());
+        let (mut draft, before, is_hidden) =
+            (Draft::new(wiring.clone()), self.activations_before(), wiring.hidden_layers());
         for &(value, item) in items {
             let (rows, columns) = shape(value);
             match *item {
                 Item::Layer(_, ref activation, options) => {
-                    let place =
-                        Position { activation, before: before[value], is_last: !is_hidden[value] };
+                    let place = Position {
+                        activation,
+                        before: before[value],
+                        is_last: !is_hidden[draft.layers.len()],
+                    };
                     let shared = if place.is_last { Options::default() } else { *shared };
                     draft.layers.push(random_layer(
                         (rows, columns),
@@ -229,11 +233,10 @@ impl<'a> Blueprint<'a> {
         draft.finish()
     }
 
-    /// For each part, the activation of the nearest layer before it, and whether any layer follows it.
-    fn neighbours(&self) -> (Vec<Option<&'a AnyActivation>>, Vec<bool>) {
+    /// For each part, the activation of the nearest layer before it.
+    fn activations_before(&self) -> Vec<Option<&'a AnyActivation>> {
         let parts = &self.wiring.parts;
-        let (mut own, mut before, mut is_hidden) =
-            (alloc::vec![None; parts.len()], Vec::new(), alloc::vec![false; parts.len()]);
+        let (mut own, mut before) = (alloc::vec![None; parts.len()], Vec::new());
         for &(value, item) in &self.items {
             if let Item::Layer(_, activation, _) = item {
                 own[value] = Some(activation);
@@ -242,11 +245,7 @@ impl<'a> Blueprint<'a> {
         for wired in parts {
             before.push(wired.inputs.iter().rev().find_map(|&input| own[input].or(before[input])));
         }
-        for (value, wired) in parts.iter().enumerate().rev() {
-            let leads_to_layer = is_hidden[value] || own[value].is_some();
-            wired.inputs.iter().for_each(|&input| is_hidden[input] |= leads_to_layer);
-        }
-        (before, is_hidden)
+        before
     }
 }
 

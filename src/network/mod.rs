@@ -249,10 +249,15 @@ impl<T: Float> Network<T> {
         {
             return Err(Error::DifferentArchitecture { what: "scaling" });
         }
+        self.move_towards(source, rate);
+        Ok(())
+    }
+
+    /// The same for a `source` that is known to have the same layouts.
+    pub(crate) fn move_towards(&mut self, source: &Self, rate: f64) {
         for (own, other) in self.tensors_mut().zip(source.tensors()) {
             T::kernel().interpolate(own.values_mut(), other.values(), rate);
         }
-        Ok(())
     }
 
     /// The same network in another precision. Where rounding would move the mean of an input

@@ -187,6 +187,17 @@ impl Wiring {
         (value == 0).then_some(start..start + width)
     }
 
+    /// For each layer, whether another one follows it.
+    pub fn hidden_layers(&self) -> Vec<bool> {
+        let is_layer = |value: &usize| matches!(self.parts[*value].part, Part::Layer { .. });
+        let mut is_hidden = vec![false; self.parts.len()];
+        for (value, wired) in self.parts.iter().enumerate().rev() {
+            let leads_to_layer = is_hidden[value] || is_layer(&value);
+            wired.inputs.iter().for_each(|&input| is_hidden[input] |= leads_to_layer);
+        }
+        (0..self.parts.len()).filter(is_layer).map(|value| is_hidden[value]).collect()
+    }
+
     /// Whether the parts are layers, one after another.
     pub fn is_chain(&self) -> bool {
         let follows = |(before, wired): (usize, &Wired)| {

@@ -1,14 +1,20 @@
 //! Optimisers, which turn gradients into updates, and schedules for their learning rate.
 //!
-//! The built-ins follow PyTorch's update rules, and each is one vectorised sweep. Their
+//! The built-ins follow PyTorch's update rules, and all but [`Muon`] are one vectorised sweep. Their
 //! `weight_decay` is always decoupled, as in PyTorch's `AdamW`. What its `SGD`, `Adam` and
 //! `RMSprop` call `weight_decay` is [`Trainer::l2`](crate::Trainer::l2) here.
 
 mod built_in;
+mod matrix;
+mod muon;
+mod orthogonal;
 mod schedule;
 mod sweep;
 
 pub use built_in::{Adam, AdamW, RmsProp, Sgd};
+pub(crate) use matrix::MatrixScratch;
+pub use matrix::WeightMatrix;
+pub use muon::Muon;
 pub(crate) use schedule::Plateau;
 pub use schedule::{Progress, Schedule};
 pub(crate) use sweep::Sweep;
@@ -92,6 +98,56 @@ pub trait Optimizer: Send + Sync {
         Ok(())
     }
 
+    /// Whether the weights of this `layer` go to [`update_matrix`](Self::update_matrix). A layer
+    /// `is_hidden` if another follows it. By default, none do.
+    ///
+    /// Weights that a batch reads by [sparse samples](crate::SparseSamples) never do.
+    fn takes_matrix(&self, _layer: usize, _is_hidden: bool) -> bool {
+        false
+    }
+
+    /// Updates a layer's weights and their state in place, seeing them all at once. By default, it
+    /// gives each to [`update`](Self::update).
+    ///
+    /// ```
+    /// use perceptra::optim::{Step, WeightMatrix};
+    /// use perceptra::prelude::*;
+    ///
+    /// /// Moves each layer's weights the same distance.
+    /// struct Normalised;
+    ///
+    /// impl Optimizer for Normalised {
+    ///     fn rate(&self) -> f64 {
+    ///         10.0
+    ///     }
+    ///     fn update(&self, step: Step, parameter: f64, gradient: f64, _: &mut [f64]) -> f64 {
+    ///         parameter - step.rate * gradient.signum()
+    ///     }
+    ///     fn takes_matrix(&self, _: usize, _: bool) -> bool {
+    ///         true
+    ///     }
+    ///     fn update_matrix(&self, step: Step, mut matrix: WeightMatrix<'_>) {
+    ///         matrix.weights -= matrix.gradient * (step.rate / matrix.gradient.norm().max(1e-30));
+    ///     }
+    /// }
+    ///
+    /// let mut network = Network::new([Layer::without_bias(dmatrix![0.0, 0.0], Identity)?])?;
+    /// Trainer::new(MeanSquaredError, Normalised).step(&mut network, &Dataset::from_slice(&[3.0, 4.0], 2, &[1.0])?)?;
+    /// assert_eq!(network.parameters(), dvector![6.0, 8.0]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    fn update_matrix(&self, step: Step, mut matrix: WeightMatrix<'_>) {
+        let (count, slots) =
+            (matrix.weights.len(), (matrix.state.len() / matrix.weights.len()).min(MAX_SLOTS));
+        for at in 0..count {
+            let mut state = [0.0; MAX_SLOTS];
+            (0..slots).for_each(|slot| state[slot] = matrix.state[slot * count + at]);
+            matrix.weights[at] =
+                self.update(step, matrix.weights[at], matrix.gradient[at], &mut state[..slots]);
+            (0..slots).for_each(|slot| matrix.state[slot * count + at] = state[slot]);
+        }
+    }
+
     /// The vectorised form of a built-in.
     #[doc(hidden)]
     fn rule(&self, _step: u64) -> Option<Rule> {
@@ -139,6 +195,12 @@ impl Optimizer for alloc::boxed::Box<dyn Optimizer + '_> {
     }
     fn check(&self) -> Result<()> {
         (**self).check()
+    }
+    fn takes_matrix(&self, layer: usize, is_hidden: bool) -> bool {
+        (**self).takes_matrix(layer, is_hidden)
+    }
+    fn update_matrix(&self, step: Step, matrix: WeightMatrix<'_>) {
+        (**self).update_matrix(step, matrix);
     }
     fn rule(&self, step: u64) -> Option<Rule> {
         (**self).rule(step)

@@ -1,12 +1,12 @@
 //! One step's update of some columns of a tensor, by a built-in or a user's own optimiser.
 
 use super::built_in::Rule;
-use super::{MAX_SLOTS, Optimizer, Step};
+use super::{MAX_SLOTS, MatrixScratch, Optimizer, Step};
 use crate::float::Float;
 use crate::kernel::dispatch::Kernel;
 use crate::kernel::element::Element;
-use crate::kernel::tensor::Layout;
-use crate::kernel::update::{Factors, Update, state_index};
+use crate::kernel::tensor::{Layout, Tensor};
+use crate::kernel::update::{Factors, Update, kept, state_index};
 
 /// An optimiser with its constants for one step.
 pub(crate) struct Sweep<'a, T: Float> {
@@ -65,6 +65,17 @@ impl<'a, T: Float> Sweep<'a, T> {
         }
     }
 
+    /// The same for a layer's weights, through [`Optimizer::update_matrix`].
+    pub fn apply_to_matrix(
+        &self,
+        scratch: &mut MatrixScratch,
+        weights: &mut Tensor<T>,
+        gradient: &Tensor<T>,
+        state: &mut [T],
+    ) -> bool {
+        scratch.update((self.optimizer, self.step, &self.factors[1]), weights, gradient, state)
+    }
+
     fn apply_custom(
         &self,
         Update { parameters, gradients, state, rows, stride, factors, .. }: &mut Update<'_, T>,
@@ -82,11 +93,8 @@ impl<'a, T: Float> Sweep<'a, T> {
                 let parameters = &mut parameters[start..][..T::LINE];
                 let state = &mut state[state_index::<T>(start, 0, slots)..][..slots * T::LINE];
                 for lane in 0..T::LINE {
-                    let old = parameters[lane].as_double();
-                    let lasso = if old == 0.0 { 0.0 } else { factors.l1.copysign(old) };
-                    values[lane] = old * factors.shrink;
-                    slopes[lane] =
-                        gradients[lane].as_double() * factors.scale + factors.l2 * old + lasso;
+                    [values[lane], slopes[lane]] =
+                        factors.prepare(parameters[lane].as_double(), gradients[lane].as_double());
                 }
                 for (slot, line) in state.chunks_exact(T::LINE).enumerate() {
                     memories
@@ -99,9 +107,7 @@ impl<'a, T: Float> Sweep<'a, T> {
                 let mut finite = values.map(|value| T::of(value).is_finite());
                 for (slot, line) in state.chunks_exact_mut(T::LINE).enumerate() {
                     for (lane, stored) in line.iter_mut().enumerate() {
-                        let value = memories[lane][slot];
-                        *stored =
-                            T::of(if value.abs() < T::TINY.as_double() { 0.0 } else { value });
+                        *stored = kept(memories[lane][slot]);
                         finite[lane] &= stored.is_finite();
                     }
                 }

@@ -3,6 +3,8 @@
 use alloc::{boxed::Box, vec::Vec};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use super::average::Average;
+use super::matrices::Matrices;
 use super::run_state::Run;
 use super::scorer::Scorer;
 use super::settings::Settings;
@@ -22,11 +24,12 @@ pub(super) struct Descent<'a, T: Float> {
     optimizer: Box<dyn Optimizer + 'a>,
     workspace: Workspace<T>,
     pub scorer: Scorer<T>,
-    /// The whole gradient, which only clipping and Jacobians need. Otherwise each piece is used while in cache.
+    /// The whole gradient, which only clipping, Jacobians and whole matrices need. Otherwise each piece is used while in cache.
     whole: Option<Gradients<T>>,
     frozen_values: Vec<T>,
     /// One for each thread.
     columns: Vec<ColumnScratch<T>>,
+    matrices: Matrices,
     trial: ThreadTrial,
 }
 
@@ -63,7 +66,7 @@ impl<T: Float> RunContext<'_, T> {
 
 impl<'a, T: Float> Descent<'a, T> {
     pub fn new(optimizer: Box<dyn Optimizer + 'a>) -> Self {
-        let (frozen_values, columns, trial) = Default::default();
+        let (frozen_values, columns, matrices, trial) = Default::default();
         Self {
             optimizer,
             workspace: Workspace::new(),
@@ -71,6 +74,7 @@ impl<'a, T: Float> Descent<'a, T> {
             whole: None,
             frozen_values,
             columns,
+            matrices,
             trial,
         }
     }
@@ -93,7 +97,7 @@ impl<'a, T: Float> Descent<'a, T> {
             return Ok([0.0; 2]);
         }
         let stopwatch = self.trial.stopwatch();
-        let losses = if context.settings.clip_norm.is_none() && task.examples.jacobians.is_none() {
+        let losses = if !self.needs_whole(context, network) && task.examples.jacobians.is_none() {
             let losses = self.backpropagate(context, network, task, None)?;
             self.update(context, network, None, 1.0).map(|()| losses)
         } else {
@@ -159,15 +163,21 @@ impl<'a, T: Float> Descent<'a, T> {
         network: &mut Network<T>,
         gradients: &Gradients<T>,
     ) -> Result<()> {
-        if context.settings.clip_norm.is_none() || context.run.frozen.is_empty() {
+        if !self.needs_whole(context, network) || context.run.frozen.is_empty() {
             return self.clip_and_update(context, network, gradients);
         }
-        // The frozen part must not count in the norm.
+        // The frozen part must not count in a norm or a matrix.
         self.with_whole(network, |descent, network, whole| {
             whole.copy_parameters(gradients);
             context.run.frozen.clear(whole);
             descent.clip_and_update(context, network, whole)
         })
+    }
+
+    /// Whether an update depends on more than each parameter's own gradient.
+    #[inline]
+    fn needs_whole(&mut self, context: &RunContext<'_, T>, network: &Network<T>) -> bool {
+        self.matrices.are_wanted(&*self.optimizer, network) || context.settings.clip_norm.is_some()
     }
 
     fn with_whole<V>(
@@ -212,7 +222,7 @@ impl<'a, T: Float> Descent<'a, T> {
         whole: Option<&Gradients<T>>,
         scale: f64,
     ) -> Result<()> {
-        let Self { optimizer, workspace, frozen_values, columns, .. } = self;
+        let Self { optimizer, workspace, frozen_values, columns, matrices, .. } = self;
         context.run.rate = optimizer.rate() * context.rate_factor()?;
         let Run { step, frozen, state, rate, layouts, .. } = &mut *context.run;
         let plan = whole.map_or(workspace.plan(), |whole| {
@@ -234,10 +244,13 @@ impl<'a, T: Float> Descent<'a, T> {
             }
         };
         frozen.protect(network, frozen_values, |network| {
-            let pieces = Pieces { tensors: network.tensors_mut(), wanted, state, slots };
             let Some(whole) = whole else {
+                let pieces = Pieces { tensors: network.tensors_mut(), wanted, state, slots };
                 return workspace.for_each_gradient(layouts, pieces, update);
             };
+            let (wanted, are_sound) = matrices.update(&sweep, (network, state), whole, wanted);
+            is_sound.store(are_sound, Relaxed);
+            let pieces = Pieces { tensors: network.tensors_mut(), wanted, state, slots };
             columns.resize_with(columns.len().max(plan.threads), ColumnScratch::default);
             let is_sparse = |number| whole.columns(number).is_some();
             pieces.for_each(&plan, is_sparse, &mut columns[..plan.threads], |piece, scratch| {
@@ -260,6 +273,9 @@ impl<'a, T: Float> Descent<'a, T> {
         });
         if !is_sound.into_inner() {
             return Err(context.diverged());
+        }
+        if let Some(decay) = context.settings.averaging {
+            Average::add(&mut context.run.average, network, decay);
         }
         (context.run.step, context.run.unapplied) = (context.run.step + 1, 0);
         Ok(())

@@ -138,9 +138,10 @@ impl<T: Float> Trainer<'_, T> {
          -> Result<Stop> {
             trainer.run_epochs(run, network, examples, extent)
         })(self, run, network, examples, extent);
-        if let (Some(best), None) = (&run.best, &run.latest) {
-            run.latest = Some(network.clone());
-            network.copy_parameters(&best.network);
+        if let (Some(result), None, Extent::Run) = (run.result(), &run.latest, extent) {
+            let latest = network.clone();
+            network.copy_parameters(result);
+            run.latest = Some(latest);
         }
         // Scalings that no weight was trained for would only change the network's outputs.
         if outcome.is_err() && run.step == steps_before {
@@ -223,8 +224,9 @@ impl<T: Float> Trainer<'_, T> {
                 Outcome::Finished(loss, stop) => (loss, stop),
                 Outcome::Unfinished(stop) => return Ok(stop),
             };
+            let shown = run.average.as_ref().map_or(&*network, |average| &average.network);
             let validation_loss =
-                validation.map(|task| epochs.score(network, &task, part_len)).transpose()?;
+                validation.map(|task| epochs.score(shown, &task, part_len)).transpose()?;
             if validation_loss.is_some_and(|loss| !loss.is_finite()) {
                 return Err(Error::Diverged { step: run.step });
             }
@@ -243,9 +245,10 @@ impl<T: Float> Trainer<'_, T> {
             }
             Self::offer_checkpoint(keeper, run, network, || recipe.clone())?;
             // Every callback hears of the epoch, even if an earlier one stops the run.
+            let shown = run.average.as_ref().map_or(&*network, |average| &average.network);
             let is_told = callbacks
                 .iter_mut()
-                .fold(false, |stop, callback| callback(&epoch, network).is_break() | stop);
+                .fold(false, |stop, callback| callback(&epoch, shown).is_break() | stop);
             let [is_told, is_late] = epochs.on_any_worker([is_told, out_of_time()])?;
             if is_told {
                 return Ok(Stop::Callback);

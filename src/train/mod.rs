@@ -1,5 +1,6 @@
 //! Training: settings, the loop over epochs, and its report.
 
+mod average;
 mod bad_scaling;
 mod checkpoint;
 mod class_weights;
@@ -11,6 +12,7 @@ mod free_parameters;
 mod frozen;
 mod full_batch;
 mod history;
+mod matrices;
 mod method;
 mod mini_batch;
 mod parallel;
@@ -35,6 +37,7 @@ pub use report::{Epoch, Report, Stop};
 pub use trainer::Trainer;
 #[cfg(feature = "files")]
 pub(crate) use {
+    average::Average,
     checkpoint::TrainerSetup,
     run_state::{Batching, Best, MeanWeight, OpenEpoch, Run},
 };

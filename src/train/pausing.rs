@@ -23,8 +23,8 @@ impl<'a, T: Float> Trainer<'a, T> {
         self
     }
 
-    /// The state of the trainer's run, with `network` as it is now. If early stopping gave it the
-    /// best weights and they are unchanged, the checkpoint holds the latest ones beside them.
+    /// The state of the trainer's run, with `network` as it is now. If `fit` gave it the best or
+    /// the averaged weights and they are unchanged, the checkpoint holds the latest ones beside them.
     ///
     /// # Errors
     /// The trainer has no run, or its run was for a network of another shape.
@@ -51,7 +51,7 @@ impl<'a, T: Float> Trainer<'a, T> {
         self.engine.check()?;
         self.check_recipe(&checkpoint.recipe)?;
         let frozen = Frozen::none(&checkpoint.network);
-        let latest = checkpoint.run.best.is_some().then(|| checkpoint.network.clone());
+        let latest = checkpoint.run.result().map(|_| checkpoint.network.clone());
         self.run = Some(Run { frozen, latest, ..checkpoint.run });
         Ok(checkpoint.network)
     }

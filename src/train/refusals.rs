@@ -59,6 +59,7 @@ impl<T: Float> Settings<'_, T> {
             self.shuffle.is_some() => Shuffle, DESCENT;
             !self.schedule.is_constant() => Schedule, DESCENT;
             self.clip_norm.is_some() => ClipNorm, DESCENT;
+            self.averaging.is_some() => AverageWeights, DESCENT;
             self.penalties[0] > 0.0 => L1, "it is not smooth, so use `l2`";
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 use alloc::vec::Vec;
 
+use super::average::Average;
 use super::frozen::Frozen;
 use super::history::History;
 use super::report::{Report, Stop};
@@ -54,7 +55,8 @@ pub(crate) struct Run<T: Float> {
     pub mean_weights: [MeanWeight; 2],
     pub history: History,
     pub best: Option<Best<T>>,
-    /// Between calls, if there is a best epoch: the network after the last step.
+    pub average: Option<Average<T>>,
+    /// Between calls, if the caller was given the best epoch or the average: the network after the last step.
     pub latest: Option<Network<T>>,
 }
 
@@ -137,6 +139,7 @@ impl<T: Float> Run<T> {
             mean_weights: Default::default(),
             history: History::default(),
             best: None,
+            average: None,
             latest: None,
         }
     }
@@ -149,6 +152,7 @@ impl<T: Float> Run<T> {
     ) -> Result<()> {
         settings.check()?;
         self.layouts.check_same(network.layouts())?;
+        self.average.take_if(|_| settings.averaging.is_none());
         // A trainer's requests only grow.
         if self.frozen.requests != settings.frozen.len() {
             self.frozen = Frozen::new(&settings.frozen, network)?;
@@ -178,13 +182,23 @@ impl<T: Float> Run<T> {
         }
     }
 
+    /// What the run gives the caller in place of the last step's weights, if anything.
+    pub fn result(&self) -> Option<&Network<T>> {
+        self.best
+            .as_ref()
+            .map(|best| &best.network)
+            .or(self.average.as_ref().map(|average| &average.network))
+    }
+
     /// Returns the network that training goes on from: the latest if `network` is as the run left
     /// it. Any other network starts afresh, so that no epoch of another can replace its weights.
     pub fn take_latest(&mut self, network: &Network<T>) -> Option<Network<T>> {
         let is_own = |latest: &Network<T>| {
-            self.best.as_ref().is_some_and(|best| *network == best.network || network == latest)
+            self.result().is_some_and(|result| network == result || network == latest)
         };
-        let latest = self.latest.take().filter(is_own);
+        let (was_left, latest) = (self.latest.is_some(), self.latest.as_ref().is_some_and(is_own));
+        let latest = self.latest.take().filter(|_| latest);
+        self.average.take_if(|_| was_left && latest.is_none());
         self.best.take_if(|_| latest.is_none());
         latest
     }
@@ -205,6 +219,7 @@ impl<T: Float> Run<T> {
 
     /// Keeps the weights of the epoch just finished, if `loss` is the lowest so far.
     pub fn keep_if_best(&mut self, network: &Network<T>, loss: f64) {
+        let network = self.average.as_ref().map_or(network, |average| &average.network);
         match &mut self.best {
             Some(best) if loss < best.loss => {
                 (best.number, best.loss) = (self.epoch, loss);

@@ -20,6 +20,8 @@ pub(super) struct Settings<'a, T: Float> {
     pub schedule: Schedule,
     pub penalties: [f64; 2],
     pub clip_norm: Option<f64>,
+    /// The decay of an average of the weights.
+    pub averaging: Option<f64>,
     pub class_weights: ClassWeights,
     pub scale_inputs: bool,
     pub scale_targets: bool,
@@ -53,6 +55,7 @@ impl<T: Float> Default for Settings<'_, T> {
             schedule: Schedule::default(),
             penalties: [0.0; 2],
             clip_norm: None,
+            averaging: None,
             class_weights: ClassWeights::Equal,
             scale_inputs: false,
             scale_targets: false,
@@ -85,6 +88,7 @@ impl<T: Float> Settings<'_, T> {
         Allowed::NonNegative.check("the L2 penalty", self.penalties[1])?;
         Allowed::Positive.check("the clipping norm", self.clip_norm.unwrap_or(1.0))?;
         Allowed::Positive.check("the patience", self.patience.unwrap_or(1) as f64)?;
+        Allowed::BelowOne.check("the decay of the average", self.averaging.unwrap_or(0.0))?;
         self.schedule.check()
     }
 

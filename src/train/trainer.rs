@@ -38,6 +38,7 @@ type Callback<'a, T> = Box<dyn FnMut(&Epoch, &Network<T>) -> ControlFlow<()> + S
 /// | [`schedule`](Self::schedule) | constant | |
 /// | [`l1`](Self::l1), [`l2`](Self::l2) | 0 | at least 0 |
 /// | [`clip_norm`](Self::clip_norm) | off | above 0 |
+/// | [`average_weights`](Self::average_weights) | off | at least 0, below 1 |
 /// | [`class_weights`](Self::class_weights), [`balance_classes`](Self::balance_classes) | off | at least 0 |
 /// | [`scale_inputs`](Self::scale_inputs), [`scale_targets`](Self::scale_targets) | off | |
 /// | [`validation`](Self::validation), [`validation_split`](Self::validation_split) | none | above 0, below 1 |

@@ -4,6 +4,7 @@ mod building;
 #[path = "../support/counting.rs"]
 mod counting;
 mod heads;
+mod muon;
 mod properties;
 mod random;
 mod sparse;

@@ -1,4 +1,4 @@
-"""Records 100 of PyTorch's steps on a residual network with two heads, and on sparse samples.
+"""Records 100 of PyTorch's steps on a residual network with two heads, on sparse samples, and with Muon.
 
     python tests/graphs/record.py > tests/graphs/pytorch.json
 """
@@ -71,4 +71,23 @@ def bag():
     return {"inputs": indices.double().flatten().tolist(), "targets": values.flatten().tolist(), **run}
 
 
-print(json.dumps({"residual": residual(), "bag": bag()}))
+def muon():
+    """PyTorch's Muon rounds to bfloat16, so that name is made to mean float64."""
+    torch.bfloat16 = torch.float64
+    layers = [nn.Linear(*shape) for shape in [(3, 13), (13, 4), (4, 3), (3, 1)]]
+    parameters = [p for layer in layers for p in layer.parameters()]
+    x, values = draw(2, 5, 3), draw(2, 5, 1)
+    groups = [{"params": [layers[3].weight]}, {"params": [layer.bias for layer in layers], "weight_decay": 0}]
+    optimizers = [
+        torch.optim.Muon([layer.weight for layer in layers[:3]], 0.01, 0.1, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(groups, 0.01, weight_decay=0.1),
+    ]
+
+    def loss_of(batch):
+        h = x[batch] + layers[2](layers[1](layers[0](x[batch]).tanh()).tanh())
+        return F.mse_loss(layers[3](h), values[batch])
+
+    return {"inputs": x.flatten().tolist(), "targets": values.flatten().tolist(), **train(parameters, optimizers, loss_of)}
+
+
+print(json.dumps({"residual": residual(), "bag": bag(), "muon": muon()}))

@@ -1,5 +1,6 @@
 //! Training through the public API. Agreement with other libraries is tested in `recorded`.
 
+mod averaging;
 mod driven;
 mod dropout;
 mod epochs;

@@ -44,7 +44,9 @@ impl<T: Float> Trainer<'_, T> {
         let best = run.best.as_ref().map(|best| (best.number, best.loss, weights(&best.network)));
         let state = of_values(run.state.iter().flat_map(|state| state.iter()));
         let progress = (run.step, run.epoch, run.batching, run.open_epoch, run.plateau);
-        let memory = (run.mean_weights, state, best, run.latest.as_ref().map(weights));
+        let average =
+            run.average.as_ref().map(|average| (average.steps, weights(&average.network)));
+        let memory = (run.mean_weights, state, best, average, run.latest.as_ref().map(weights));
         let digests = [
             ("architecture", of_text((format!("{network}"), network.wiring(), T::PRECISION))),
             ("weights", weights(network)),
@@ -58,6 +60,7 @@ impl<T: Float> Trainer<'_, T> {
             ("schedule", of_text(&settings.schedule)),
             ("penalties", of_text(settings.penalties)),
             ("clipping", of_text(settings.clip_norm)),
+            ("averaging", of_text(settings.averaging)),
             ("class weights", of_text(&settings.class_weights)),
             ("choice of scaling", of_text([settings.scale_inputs, settings.scale_targets])),
             ("validation", of_text(validation)),
