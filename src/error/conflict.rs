@@ -59,7 +59,9 @@ pub enum Conflict {
     HeadLosses,
 
     /// Class weights were set for a regression, or for several questions at once.
-    #[error("class weights need targets that are one class for each sample")]
+    #[error(
+        "class weights need targets that are one class for each sample: otherwise weigh the samples"
+    )]
     NoClasses,
 
     /// A trainer without a loss was given data.

@@ -75,6 +75,10 @@ pub enum Error {
     )]
     TargetWidth { layer: usize, expected: usize, found: usize },
 
+    /// The targets have neither width that the losses of the heads call for.
+    #[error("the heads need {} targets for each sample, or {} with a probability for each class, but were given {found}", expected[0], expected[1])]
+    HeadTargets { expected: [usize; 2], found: usize },
+
     /// Two things that go sample by sample differ in length.
     #[error("there are {expected} samples, but {what} for {found}")]
     SampleCount { what: &'static str, expected: usize, found: usize },

@@ -54,6 +54,16 @@ pub struct HeadLoss<'a> {
     pub weight: f64,
 }
 
+impl HeadLoss<'_> {
+    /// The targets that it takes, by whether classes are given as numbers.
+    pub(crate) fn target_width(&self, has_numbers: bool) -> usize {
+        match self.loss.reads() {
+            Reads::SoftmaxLogits if has_numbers => 1,
+            _ => self.loss.target_width(self.span.rows.len()),
+        }
+    }
+}
+
 impl<'a> HeadLosses<'a> {
     /// No losses yet, for networks with the heads of `network`.
     pub fn new<T: Float>(network: &Network<T>) -> Self {
@@ -123,15 +133,11 @@ pub(crate) fn target_rows<'h, 'a>(
     heads: &'h [HeadLoss<'a>],
     width: usize,
 ) -> Option<impl Iterator<Item = (&'h HeadLoss<'a>, Range<usize>)>> {
-    let width_of = |head: &HeadLoss<'_>, has_numbers: bool| match head.loss.reads() {
-        Reads::SoftmaxLogits if has_numbers => 1,
-        _ => head.loss.target_width(head.span.rows.len()),
-    };
     let has_numbers = [false, true]
         .into_iter()
-        .find(|&form| heads.iter().map(|head| width_of(head, form)).sum::<usize>() == width)?;
+        .find(|&form| heads.iter().map(|head| head.target_width(form)).sum::<usize>() == width)?;
     Some(heads.iter().scan(0, move |end, head| {
-        let start = core::mem::replace(end, *end + width_of(head, has_numbers));
+        let start = core::mem::replace(end, *end + head.target_width(has_numbers));
         Some((head, start..*end))
     }))
 }
@@ -156,7 +162,7 @@ impl Loss for HeadLosses<'_> {
     }
 
     fn target_width(&self, _outputs: usize) -> usize {
-        self.terms.iter().map(|term| term.loss.target_width(term.span.rows.len())).sum()
+        self.terms.iter().map(|term| term.target_width(false)).sum()
     }
 
     fn allows_target_scaling(&self) -> bool {

@@ -11,7 +11,7 @@ use super::init::Position;
 use super::wiring::{Part, Wiring, require};
 use super::{Init, Layer, Network};
 use crate::activation::{AnyActivation, Identity};
-use crate::error::{Error, Result, check_size};
+use crate::error::{Allowed, Error, Result, check_size};
 use crate::float::Float;
 use crate::kernel::norm::Norm;
 use crate::kernel::tensor::{Layout, Role, Tensor};
@@ -77,6 +77,7 @@ impl<'a> Blueprint<'a> {
     pub fn new(inputs: Option<usize>, shared: Options, items: &'a [Item]) -> Result<Self> {
         let inputs = inputs
             .ok_or(Error::Wiring { rule: "a closure must return its builder, not build it" })?;
+        Allowed::BelowOne.check("the dropout rate", shared.dropout.unwrap_or(0.0))?;
         let mut blueprint = Self { wiring: Wiring::new(inputs), items: Vec::new(), shared };
         let is_input = |item: &&Item| matches!(item, Item::Branch(BranchKind::Input(..), _));
         let is_head = |item: &&Item| matches!(item, Item::Branch(BranchKind::Head(_), _));

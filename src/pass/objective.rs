@@ -209,6 +209,10 @@ impl<'a> Objective<'a> {
     }
 
     pub fn target_width_error<T: Float>(&self, network: &Network<T>, found: usize) -> Error {
+        if !self.heads.is_empty() {
+            let numbered = self.heads.iter().map(|head| head.target_width(true)).sum();
+            return Error::HeadTargets { expected: [numbered, self.target_width], found };
+        }
         Error::TargetWidth {
             layer: network.layers().len().saturating_sub(1),
             expected: self.target_width,
@@ -299,13 +303,18 @@ impl<'a> Objective<'a> {
             }
     }
 
-    /// The total weight of a batch. A sample counts by the share of its targets that are known.
+    /// The total weight of a batch. A sample counts by the share of its targets that are known or, where
+    /// heads have their own losses, in full: what one head lacks must not change the others' losses.
     pub fn total_weight<T: Float>(&self, batch: Batch<'_, T>) -> f64 {
         let data = batch.data;
         if self.is_unweighted(data) && !data.has_missing() {
             return batch.len as f64;
         }
-        batch.samples().map(|sample| self.weight(data, sample) * data.known_share(sample)).sum()
+        let share = |known: f64| if self.heads.len() > 1 && known > 0.0 { 1.0 } else { known };
+        batch
+            .samples()
+            .map(|sample| self.weight(data, sample) * share(data.known_share(sample)))
+            .sum()
     }
 
     /// What a sum of weighted losses is divided by, given their total weight.

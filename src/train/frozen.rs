@@ -5,7 +5,7 @@ use alloc::{vec, vec::Vec};
 use crate::error::{Error, Result, check_index};
 use crate::float::Float;
 use crate::kernel::tensor::Role;
-use crate::network::{Gradients, Network};
+use crate::network::{Architecture, Gradients, Network};
 use crate::pass::tape::Wanted;
 
 /// Some of a network's parameters, for [`Trainer::freeze`](crate::Trainer::freeze) and
@@ -31,6 +31,8 @@ pub enum Selection {
 pub(super) enum Freeze {
     These(Vec<Selection>),
     AllBut(Vec<Selection>),
+    /// All that none of these heads depends on. Penalties and decay would otherwise wear it away.
+    BesideHeads(Vec<usize>),
 }
 
 /// The requests, checked against a network.
@@ -58,6 +60,14 @@ impl Frozen {
         for request in requests {
             match request {
                 Freeze::These(selections) => frozen.add(selections, network)?,
+                Freeze::BesideHeads(heads) => {
+                    let Architecture { graph, heads: endings, .. } = &**network.architecture();
+                    let ends = heads.iter().filter_map(|&head| Some(endings.get(head)?.value));
+                    let is_source = graph.sources_of(&Vec::from_iter(ends));
+                    let idle = graph.nodes.iter().filter(|node| !is_source[node.output]);
+                    idle.for_each(|node| frozen.whole[node.parameters.numbers.clone()].fill(true));
+                    frozen.tidy();
+                }
                 Freeze::AllBut(selections) => {
                     let mut spared = Self::none(network);
                     spared.add(selections, network)?;

@@ -7,7 +7,6 @@ use super::descent::{Descent, RunContext};
 use super::method::Engine;
 use super::refusals::{Call, Circumstances};
 use super::run_state::Run;
-use super::settings::Settings;
 use super::task::{Task, check_examples};
 use super::trainer::{Trainer, required};
 use crate::data::{Batch, reshape};
@@ -50,14 +49,8 @@ impl<T: Float> Trainer<'_, T> {
          -> Result<f64> {
             let is_new = trainer.open_run(Call::Step { samples: examples.data.len() }, network)?;
             let loss = trainer.in_run(is_new, |loss, descent, context| {
-                let (objective, weights) =
-                    checked_objective(loss, context.settings, network, examples)?;
-                let task = Task::of_batch(
-                    Objective { class_weights: &weights, ..objective },
-                    examples,
-                    Batch::all(examples.data),
-                );
-                context.run.count_weights(&task);
+                let mut weights = Cow::Borrowed(&[][..]);
+                let task = counted_task(loss, context, network, examples, &mut weights)?;
                 descent.step(context, network, &task)
             })?;
             trainer.finish_step(network).map(|()| loss[0] + loss[1])
@@ -100,14 +93,8 @@ impl<T: Float> Trainer<'_, T> {
             let is_new =
                 trainer.open_run(Call::Gradient { samples: examples.data.len() }, network)?;
             trainer.in_run(is_new, |loss, descent, context| {
-                let (objective, weights) =
-                    checked_objective(loss, context.settings, network, examples)?;
-                let task = Task::of_batch(
-                    Objective { class_weights: &weights, ..objective },
-                    examples,
-                    Batch::all(examples.data),
-                );
-                context.run.count_weights(&task);
+                let mut weights = Cow::Borrowed(&[][..]);
+                let task = counted_task(loss, context, network, examples, &mut weights)?;
                 let [values, jacobians] =
                     descent.backpropagate(context, network, &task, Some(gradients))?;
                 reshape(gradients.inputs_mut(), network.inputs(), 0);
@@ -204,17 +191,27 @@ impl<T: Float> Trainer<'_, T> {
     }
 }
 
-/// The loss, checked against the network and the examples, and the weights of their classes.
+/// The loss on all `examples`, checked against them and the network, and counted in the run's
+/// weights. `weights` is room for those of the classes.
 #[inline(always)]
-fn checked_objective<'a, T: Float>(
+fn counted_task<'a, 'r: 'a, T: Float>(
     loss: Option<&'a dyn Loss>,
-    settings: &'a Settings<'_, T>,
+    context: &mut RunContext<'r, T>,
     network: &Network<T>,
-    examples: Examples<'_, T>,
-) -> Result<(Objective<'a>, Cow<'a, [f64]>)> {
+    examples: Examples<'a, T>,
+    weights: &'a mut Cow<'r, [f64]>,
+) -> Result<Task<'a, T>> {
     let objective = Objective::new(required(loss)?, network)?;
     check_examples(&objective, network, examples)?;
-    Ok((objective, class_weights(&settings.class_weights, &objective, examples.data, |_| Ok(()))?))
+    *weights =
+        class_weights(&context.settings.class_weights, &objective, examples.data, |_| Ok(()))?;
+    let task = Task::of_batch(
+        Objective { class_weights: weights, ..objective },
+        examples,
+        Batch::all(examples.data),
+    );
+    context.run.count_weights(&task);
+    Ok(task)
 }
 
 #[cfg(test)]

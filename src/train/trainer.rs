@@ -73,7 +73,10 @@ pub struct Trainer<'a, T: Float = f32> {
 impl<'a, T: Float> Trainer<'a, T> {
     /// A trainer with the default settings.
     pub fn new(loss: impl Loss + 'a, method: impl Method<'a>) -> Self {
-        Self::with(Some(Box::new(loss)), Engine::new(method))
+        let heads: Vec<_> = loss.heads().iter().map(|head| head.index).collect();
+        let mut trainer = Self::with(Some(Box::new(loss)), Engine::new(method));
+        trainer.settings.frozen.extend((!heads.is_empty()).then_some(Freeze::BesideHeads(heads)));
+        trainer
     }
 
     /// A trainer for [`apply`](Self::apply) alone. The calls that take data refuse it.

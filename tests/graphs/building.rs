@@ -39,6 +39,7 @@ fn parts_that_do_not_fit_are_named() {
         (start(2).head("a", same).layer(1, Relu), "heads last"),
         (start(2).layer(2, Relu).input("a", 2, same), "inputs must come first"),
         (start(2).residual(|block| block.head("a", same)), "outside any closure"),
+        (start(2).dropout(7.0).layer(1, Relu), "the dropout rate"),
         (start(2).rms_norm().dropout(0.5), "dropout cannot come last"),
         (
             start(2).head("a", |head| head.layer(1, Relu).dropout(0.5)).head("b", same),

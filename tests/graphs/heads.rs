@@ -145,6 +145,33 @@ fn only_the_heads_of_quantities_are_scaled_and_folds_are_scored_alike() {
 }
 
 #[test]
+fn what_one_head_lacks_changes_no_other() {
+    let mut start = build(
+        Network::<f64>::builder(1)
+            .without_bias()
+            .head("a", |head| head.layer(1, Identity))
+            .head("b", |head| head.layer(1, Identity)),
+    );
+    start.set_parameters(&[0.0, 1.0]).unwrap();
+    let first = || HeadLosses::new(&start).head("a", MeanSquaredError, 1.0);
+    let step = |loss: HeadLosses<'_>, data: Dataset<'_, f64>, l2| {
+        let mut network = start.clone();
+        (
+            Trainer::new(loss, Sgd::new(0.125)).l2(l2).step(&mut network, &data).unwrap(),
+            network.parameters(),
+        )
+    };
+    let missing = WithMissing(&[1.0, f64::NAN]);
+    let lacks_target = step(
+        first().head("b", MeanSquaredError, 1.0),
+        Dataset::from_slice(&[1.0], 1, &missing).unwrap(),
+        0.0,
+    );
+    let lacks_loss = step(first(), Dataset::from_slice(&[1.0], 1, &[1.0]).unwrap(), 0.5);
+    assert_eq!([lacks_target, lacks_loss], [(); 2].map(|()| (1.0, dvector![0.25, 1.0])));
+}
+
+#[test]
 fn levenberg_marquardt_weighs_the_heads() {
     // Both heads give the same value, so the best is the weighted mean of their targets.
     let mut network = build(
@@ -165,7 +192,7 @@ fn losses_and_targets_that_do_not_fit_are_named() {
         network.backward(&[0.0, 0.0], targets, &loss).unwrap_err()
     };
     let (all, none) = (|| three_losses(&network), || HeadLosses::new(&network));
-    assert!(matches!(error(all(), &[0.0; 5]), Error::TargetWidth { expected: 6, found: 5, .. }));
+    assert!(matches!(error(all(), &[0.0; 5]), Error::HeadTargets { expected: [4, 6], found: 5 }));
     assert!(matches!(
         error(all(), &[3.0, 0.0, 0.0, 0.0]),
         Error::LabelOutOfRange { label: 3, classes: 3, .. }
