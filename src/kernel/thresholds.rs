@@ -25,6 +25,7 @@ pub const TRANSPOSITION_COST: usize = 9;
 pub const WORK_PER_THREAD: usize = 2_000_000;
 
 /// Multiply-adds that repay waking threads for one call: about a millisecond of work.
+#[cfg(feature = "threads")]
 pub const LONG_WORK: usize = 64 * WORK_PER_THREAD;
 
 /// An optimiser takes about as long for one parameter as this many multiply-adds.
