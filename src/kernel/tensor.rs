@@ -8,6 +8,7 @@ use once_cell::race::OnceBox;
 
 use super::buffer::Buffer;
 use super::element::{Element, padded, stride_for};
+use super::level::{Level, at_level};
 use super::matrix::Matrix;
 use super::panel::Panel;
 use super::thresholds::{repays_packing, stores_transposed};
@@ -199,9 +200,12 @@ impl<T: Element> Tensor<T> {
     }
 
     /// Readies weights that seldom change for products with one sample.
-    pub fn keep_packed(&mut self) {
+    pub fn keep_packed(&mut self, level: Level) {
         let Layout { role, rows, columns, transposed, stride } = self.layout;
-        if role == Role::Weights && !transposed && repays_packing::<T>(rows, stride, columns) {
+        if role == Role::Weights
+            && !transposed
+            && at_level!(level, |simd| repays_packing::<_, T>(simd, rows, stride, columns))
+        {
             self.pack_into(Box::new(Buffer::zeros(padded::<T>(rows) * columns)));
         }
     }

@@ -3,8 +3,11 @@
 //! They follow from 16 or 32 vector registers, and from caches of at least 32 kB and 512 kB. One
 //! that decides the order of a sum depends on shapes alone, never on the CPU or the data.
 
+use fearless_simd::Simd;
+
 use super::element::{Element, LINE_BYTES, padded};
 use super::panel::Panel;
+use super::vector::lanes;
 
 /// Terms that a dense tile adds in one go: a strip of `A` then stays in L1 while the columns pass over it.
 pub const DENSE_DEPTH: usize = 128;
@@ -99,9 +102,17 @@ pub fn band_rows<T: Element>(outputs: usize, left: usize) -> usize {
 }
 
 /// Whether one sample's product gains by a copy of the weights without the line between columns.
-/// The CPU fetches that line too, which costs up to an eighth of what it can stream from L2.
-pub fn repays_packing<T: Element>(rows: usize, stride: usize, columns: usize) -> bool {
-    padded::<T>(rows) < stride
+/// The CPU fetches that line too, which takes up to an eighth of L2. CPUs whose vectors are a whole
+/// line have more L2, and lose by the copy.
+#[inline(always)]
+pub fn repays_packing<S: Simd, T: Element>(
+    _: S,
+    rows: usize,
+    stride: usize,
+    columns: usize,
+) -> bool {
+    lanes::<S, T>() < T::LINE
+        && padded::<T>(rows) < stride
         && stride <= 17 * T::LINE
         && columns * stride * size_of::<T>() > 32 << 10
 }

@@ -11,7 +11,6 @@ use crate::kernel::buffer::Buffer;
 use crate::kernel::chain::{self, Chain};
 use crate::kernel::element::padded;
 use crate::kernel::sparse::{reserve_entries, write_entries};
-use crate::kernel::tensor::Tensor;
 use crate::kernel::view::View;
 use crate::network::{End, Network};
 use crate::op::Purpose;
@@ -66,7 +65,7 @@ impl<T: Float> Predictor<T> {
         tape.reserve(architecture.program(End::Output, Purpose::Prediction, true), 1);
         reserve_entries(tape.value_mut(0), network.inputs(), 1);
         let mut copy = network.clone();
-        copy.tensors_mut().for_each(Tensor::keep_packed);
+        copy.tensors_mut().for_each(|tensor| tensor.keep_packed(tape.kernel.level()));
         Self {
             network: copy,
             inputs: network.inputs(),
