@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 
 /// How long a helper may wait for the next closure: at first, and at most. It earns more by half
 /// the time that it works, so spinning takes no more than a third of its time.
-const PATIENCE: [Duration; 2] = [Duration::from_micros(30), Duration::from_micros(300)];
+const PATIENCE: [Duration; 2] = [Duration::from_micros(100), Duration::from_micros(300)];
 /// How often a helper lets its thread run the pool's other work.
 const SHIFT: Duration = Duration::from_millis(1);
 /// How long the caller spins for a helper to finish, before it takes naps.

@@ -29,8 +29,7 @@ pub fn rmse<T: Float>(
 ) -> Result<f64> {
     let outputs = checked(outputs)?;
     let outputs = outputs.view();
-    let score =
-        mean_over_outputs(outputs, targets, |pairs| Ok(root_mean_square(residuals(pairs))))?;
+    let score = mean_over_outputs(outputs, targets, rmse_of)?;
     if outputs.columns() == 1 && outputs.rows() > 1 {
         return Err(Conflict::OneSample.into());
     }
@@ -50,9 +49,7 @@ pub fn mae<T: Float>(
     outputs: &(impl Outputs<T> + ?Sized),
     targets: &(impl Targets<T> + ?Sized),
 ) -> Result<f64> {
-    mean_over_outputs(checked(outputs)?.view(), targets, |pairs| {
-        Ok(mean(residuals(pairs).map(f64::abs)))
-    })
+    mean_over_outputs(checked(outputs)?.view(), targets, mae_of)
 }
 
 /// R², the share of the targets' variance that the outputs explain: 1 if they are exact, 0 if they
@@ -71,20 +68,31 @@ pub fn r2<T: Float>(
     outputs: &(impl Outputs<T> + ?Sized),
     targets: &(impl Targets<T> + ?Sized),
 ) -> Result<f64> {
-    mean_over_outputs(checked(outputs)?.view(), targets, |pairs| {
-        if pairs.len() < 2 {
-            return Err(Error::TooFewSamples { what: "R²", needed: 2, found: pairs.len() });
-        }
-        // Measured from the first target, constant targets have a deviation of exactly zero.
-        let offsets = pairs.iter().map(|pair| pair.target - pairs[0].target);
-        let centre = mean(offsets.clone());
-        let deviation = root_mean_square(offsets.map(|offset| offset - centre));
-        let error = root_mean_square(residuals(pairs));
-        Ok(if deviation == 0.0 {
-            f64::from(error == 0.0)
-        } else {
-            1.0 - (error / deviation) * (error / deviation)
-        })
+    mean_over_outputs(checked(outputs)?.view(), targets, r2_of)
+}
+
+// These are not generic, so a debug build of the caller finds them optimised.
+fn rmse_of(pairs: &[Pair]) -> Result<f64> {
+    Ok(root_mean_square(residuals(pairs)))
+}
+
+fn mae_of(pairs: &[Pair]) -> Result<f64> {
+    Ok(mean(residuals(pairs).map(f64::abs)))
+}
+
+fn r2_of(pairs: &[Pair]) -> Result<f64> {
+    if pairs.len() < 2 {
+        return Err(Error::TooFewSamples { what: "R²", needed: 2, found: pairs.len() });
+    }
+    // Measured from the first target, constant targets have a deviation of exactly zero.
+    let offsets = pairs.iter().map(|pair| pair.target - pairs[0].target);
+    let centre = mean(offsets.clone());
+    let deviation = root_mean_square(offsets.map(|offset| offset - centre));
+    let error = root_mean_square(residuals(pairs));
+    Ok(if deviation == 0.0 {
+        f64::from(error == 0.0)
+    } else {
+        1.0 - (error / deviation) * (error / deviation)
     })
 }
 
