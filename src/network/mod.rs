@@ -3,6 +3,8 @@
 mod architecture;
 mod blueprint;
 mod builder;
+mod cast;
+mod checks;
 mod compare;
 mod display;
 mod draft;
@@ -35,12 +37,10 @@ pub(crate) use lowering::Ending;
 pub use scaling::Scaling;
 pub(crate) use wiring::{Part, Span, Wiring};
 
-use crate::data::{check_sample_shape, checked_len};
 use crate::error::{Allowed, Error, Result, check_index, check_length};
 use crate::float::{Float, compiled};
 use crate::kernel::chain::{Links, Scales};
 use crate::kernel::tensor::Tensor;
-use crate::kernel::view::View;
 use crate::op::{Op, Owner, Parameters, Program, Purpose};
 
 /// Dense layers in a chain or in a [graph](crate::manual::graphs), with optional scaling of its
@@ -260,51 +260,6 @@ impl<T: Float> Network<T> {
         }
     }
 
-    /// The same network in another precision. Where rounding would move the mean of an input
-    /// scaling, the first layer's bias makes up for it.
-    ///
-    /// # Errors
-    /// A value is too large for `U`, or a deviation too small. [`Error::LostPrecision`]: rounding
-    /// would move a limit of the input scaling, or a mean when there is no bias, by more than a
-    /// thousandth of the deviation.
-    pub fn cast<U: Float>(&self) -> Result<Network<U>> {
-        let mut layers: Vec<_> = self.layers.iter().map(Layer::cast).collect::<Result<_>>()?;
-        if let Some(scaling) = &self.input_scaling {
-            let mut readers = self.wiring().parts.iter().filter(|wired| wired.inputs.contains(&0));
-            let is_sole_reader = matches!(self.wiring().parts[1].part, Part::Layer { .. })
-                && readers.nth(1).is_none();
-            let first = self
-                .layers
-                .first()
-                .filter(|_| is_sole_reader)
-                .and_then(|first| Some((first.weights(), first.bias()?)));
-            if let Some((shifts, (weights, bias))) =
-                scaling.rounding_shifts::<U>(first.is_some())?.zip(first)
-            {
-                let bias = weights.map(T::as_double) * shifts + bias.map(T::as_double);
-                layers[0].set_bias(bias.map(U::of))?;
-            }
-        }
-        let [inputs, outputs] = [&self.input_scaling, &self.output_scaling]
-            .map(|scaling| scaling.as_ref().map(Scaling::cast).transpose());
-        let is_inward = self.wiring().parts.iter().filter_map(|wired| {
-            if let Part::Scaling { is_inward } = wired.part { Some(is_inward) } else { None }
-        });
-        let scalings = self.inner_scalings.iter().zip(is_inward).map(|(scaling, is_inward)| {
-            is_inward.then(|| scaling.rounding_shifts::<U>(false)).transpose()?;
-            scaling.cast()
-        });
-        let extras =
-            self.extras.iter().map(|tensor| tensor.cast("a normalisation or an embedding"));
-        let draft = Draft {
-            wiring: self.wiring().clone(),
-            layers,
-            extras: extras.collect::<Result<_>>()?,
-            scalings: scalings.collect::<Result<_>>()?,
-        };
-        Ok(Network::assemble(draft, inputs?, outputs?))
-    }
-
     #[inline]
     pub(crate) fn wiring(&self) -> &Wiring {
         &self.architecture.wiring
@@ -422,64 +377,6 @@ impl<T: Float> Network<T> {
             .nodes
             .iter()
             .any(|node| matches!(node.op, Op::Dropout(op) if op.rate > 0.0))
-    }
-
-    /// Checks that every activation has a second derivative.
-    pub(crate) fn check_second_derivatives(&self) -> Result<()> {
-        let mut layer = 0;
-        for node in &self.architecture.graph.nodes {
-            match (&node.op, node.parameters.owner) {
-                (Op::Dense(_), Owner::Layer(index)) => layer = index,
-                (Op::Activate(op), _) if !op.activation.has_derivative(2) => {
-                    return Err(Error::NoSecondDerivative {
-                        layer,
-                        what: op.activation.name().into(),
-                    });
-                }
-                _ => {}
-            }
-        }
-        Ok(())
-    }
-
-    #[inline]
-    pub(crate) fn check_input_width(&self, found: usize) -> Result<()> {
-        let expected = self.inputs();
-        if found == expected {
-            Ok(())
-        } else {
-            Err(Error::InputWidth { layer: 0, expected, found })
-        }
-    }
-
-    /// Checks the shape of a matrix with a sample in each column.
-    #[inline]
-    pub(crate) fn check_samples(&self, samples: View<'_, T>) -> Result<()> {
-        check_sample_shape(samples, self.inputs())?;
-        self.check_indices_of(samples)
-    }
-
-    /// The same, for a pass that keeps each layer's values for all the samples.
-    pub(crate) fn check_kept_samples(&self, samples: View<'_, T>) -> Result<()> {
-        self.check_samples(samples)?;
-        let widths = self.wiring().parts.iter().map(|wired| wired.width).sum();
-        checked_len("values in one pass", widths, samples.columns()).map(drop)
-    }
-
-    fn check_same_architecture(&self, other: &Self) -> Result<()> {
-        if Arc::ptr_eq(&self.architecture, &other.architecture) {
-            return Ok(());
-        }
-        self.layouts().check_same(other.layouts())?;
-        if self.wiring() != other.wiring() {
-            return Err(Error::DifferentArchitecture { what: "parts or names" });
-        }
-        let is_same = self
-            .layers
-            .iter()
-            .map(Layer::activation)
-            .eq(other.layers.iter().map(Layer::activation));
-        if is_same { Ok(()) } else { Err(Error::DifferentArchitecture { what: "activations" }) }
     }
 }
 

@@ -1,0 +1,70 @@
+//! Whether a network suits some samples, a use or another network.
+
+use alloc::sync::Arc;
+
+use super::{Layer, Network};
+use crate::data::{check_sample_shape, checked_len};
+use crate::error::{Error, Result};
+use crate::float::Float;
+use crate::kernel::view::View;
+use crate::op::{Op, Owner};
+
+impl<T: Float> Network<T> {
+    /// Checks that every activation has a second derivative.
+    pub(crate) fn check_second_derivatives(&self) -> Result<()> {
+        let mut layer = 0;
+        for node in &self.architecture.graph.nodes {
+            match (&node.op, node.parameters.owner) {
+                (Op::Dense(_), Owner::Layer(index)) => layer = index,
+                (Op::Activate(op), _) if !op.activation.has_derivative(2) => {
+                    return Err(Error::NoSecondDerivative {
+                        layer,
+                        what: op.activation.name().into(),
+                    });
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn check_input_width(&self, found: usize) -> Result<()> {
+        let expected = self.inputs();
+        if found == expected {
+            Ok(())
+        } else {
+            Err(Error::InputWidth { layer: 0, expected, found })
+        }
+    }
+
+    /// Checks the shape of a matrix with a sample in each column.
+    #[inline]
+    pub(crate) fn check_samples(&self, samples: View<'_, T>) -> Result<()> {
+        check_sample_shape(samples, self.inputs())?;
+        self.check_indices_of(samples)
+    }
+
+    /// The same, for a pass that keeps each layer's values for all the samples.
+    pub(crate) fn check_kept_samples(&self, samples: View<'_, T>) -> Result<()> {
+        self.check_samples(samples)?;
+        let widths = self.wiring().parts.iter().map(|wired| wired.width).sum();
+        checked_len("values in one pass", widths, samples.columns()).map(drop)
+    }
+
+    pub(super) fn check_same_architecture(&self, other: &Self) -> Result<()> {
+        if Arc::ptr_eq(&self.architecture, &other.architecture) {
+            return Ok(());
+        }
+        self.layouts().check_same(other.layouts())?;
+        if self.wiring() != other.wiring() {
+            return Err(Error::DifferentArchitecture { what: "parts or names" });
+        }
+        let is_same = self
+            .layers
+            .iter()
+            .map(Layer::activation)
+            .eq(other.layers.iter().map(Layer::activation));
+        if is_same { Ok(()) } else { Err(Error::DifferentArchitecture { what: "activations" }) }
+    }
+}
