@@ -4,7 +4,7 @@ use alloc::{string::String, vec::Vec};
 use core::iter::repeat_n;
 
 use nalgebra::{ComplexField, DVector};
-use rand::rngs::StdRng;
+use rand::Rng;
 
 use super::draft::Draft;
 use super::init::Position;
@@ -180,7 +180,7 @@ impl<'a> Blueprint<'a> {
             .map(Some)
     }
 
-    pub fn draw<T: Float>(self, rng: &mut StdRng) -> Result<Network<T>> {
+    pub fn draw<T: Float>(self, rng: &mut impl Rng) -> Result<Network<T>> {
         let Self { wiring, items, shared } = &self;
         let shape = |value: usize| match wiring.parts[value].part {
             Part::Layer { outputs } => (outputs, wiring.width(wiring.parts[value].inputs[0])),
@@ -254,7 +254,7 @@ fn random_layer<T: Float>(
     (outputs, inputs): (usize, usize),
     place: Position<'_>,
     [own, shared]: [Options; 2],
-    rng: &mut StdRng,
+    rng: &mut impl Rng,
 ) -> Result<Layer<T>> {
     let mut layer = Layer::zeros(inputs, outputs, !own.without_bias, place.activation.clone())?;
     let weights = own.init.unwrap_or(Init::suited_to(place)).draw((outputs, inputs), place, rng)?;

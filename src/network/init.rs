@@ -1,7 +1,7 @@
 //! Random starting weights.
 
 use nalgebra::{ComplexField, DMatrix};
-use rand::{RngExt, rngs::StdRng};
+use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
 use crate::activation::{AnyActivation, Function, Suits};
@@ -67,7 +67,7 @@ impl Init {
         self,
         (outputs, inputs): (usize, usize),
         Position { activation, before, .. }: Position<'_>,
-        rng: &mut StdRng,
+        rng: &mut impl Rng,
     ) -> Result<DMatrix<f64>> {
         let fan_in = inputs as f64;
         Ok(match self {
@@ -97,6 +97,6 @@ impl Init {
     }
 }
 
-fn normal(rows: usize, columns: usize, rng: &mut StdRng) -> DMatrix<f64> {
+fn normal(rows: usize, columns: usize, rng: &mut impl Rng) -> DMatrix<f64> {
     DMatrix::from_fn(rows, columns, |_, _| rng.sample(StandardNormal))
 }

@@ -69,7 +69,7 @@ impl<'a> Trainee<'a> {
         let network = builder
             .layer(target.outputs.len(), Identity)
             .init(Init::Normal { deviation: 0.03 })
-            .build(&mut rng)?;
+            .draw(&mut rng)?;
         let optimizer = AdamW::new(recipe.rate).betas(0.9, 0.95).weight_decay(0.05);
         let trainer = Trainer::new(target.training_loss(), optimizer);
         let trainer = trainer.epochs(recipe.steps).schedule(Schedule::cosine(0.1)).l1(recipe.l1);
