@@ -1,13 +1,14 @@
 //! The update of a layer's weights as one matrix.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use nalgebra::{DMatrixView, DMatrixViewMut};
 
 use super::orthogonal::OrthogonalScratch;
 use super::{Optimizer, Step};
 use crate::float::Float;
-use crate::kernel::tensor::Tensor;
+use crate::kernel::tensor::{Layout, Tensor};
 use crate::kernel::update::{Factors, kept, state_index};
 
 /// What [`Optimizer::update_matrix`] works on. Each matrix has a row for each output.
@@ -46,14 +47,18 @@ impl MatrixScratch {
         self.doubles.resize((2 + slots) * count, 0.0);
         let (own, rest) = self.doubles.split_at_mut(count);
         let (slopes, memories) = rest.split_at_mut(count);
-        layout.flat_order().enumerate().for_each(|(at, index)| {
-            [own[at], slopes[at]] = factors
-                .prepare(weights.values()[index].as_double(), gradient.values()[index].as_double());
-            (0..slots).for_each(|slot| {
-                memories[slot * count + at] =
-                    state[state_index::<T>(index, slot, slots)].as_double()
-            });
-        });
+        for (stored, flat) in runs::<T>(layout) {
+            let (values, given) = (&weights.values()[stored.clone()], &gradient.values()[stored.clone()]);
+            let doubles = own[flat.clone()].iter_mut().zip(&mut slopes[flat.clone()]);
+            for ((own, slope), (value, given)) in doubles.zip(values.iter().zip(given)) {
+                [*own, *slope] = factors.prepare(value.as_double(), given.as_double());
+            }
+            for slot in 0..slots {
+                let state = &state[state_index::<T>(stored.start, slot, slots)..];
+                let memories = &mut memories[slot * count..][flat.clone()];
+                memories.iter_mut().zip(state).for_each(|(own, value)| *own = value.as_double());
+            }
+        }
         let matrix = WeightMatrix {
             weights: DMatrixViewMut::from_slice(own, rows, columns),
             gradient: DMatrixView::from_slice(slopes, rows, columns),
@@ -63,16 +68,35 @@ impl MatrixScratch {
         };
         optimizer.update_matrix(step, matrix);
 
-        if !own.iter().chain(&*memories).all(|&value| T::of(value).is_finite()) {
+        // Without a branch for each value, the check runs on vectors.
+        let are_finite =
+            |values: &[f64]| values.iter().fold(true, |all, &value| all & T::of(value).is_finite());
+        if !are_finite(own) || !are_finite(memories) {
             return false;
         }
         let values = weights.values_mut();
-        layout.flat_order().enumerate().for_each(|(at, index)| {
-            values[index] = T::of(own[at]);
-            (0..slots).for_each(|slot| {
-                state[state_index::<T>(index, slot, slots)] = kept(memories[slot * count + at])
-            });
-        });
+        for (stored, flat) in runs::<T>(layout) {
+            let pairs = values[stored.clone()].iter_mut().zip(&own[flat.clone()]);
+            pairs.for_each(|(value, &own)| *value = T::of(own));
+            for slot in 0..slots {
+                let state = &mut state[state_index::<T>(stored.start, slot, slots)..];
+                let memories = &memories[slot * count..][flat.clone()];
+                state.iter_mut().zip(memories).for_each(|(value, &own)| *value = kept(own));
+            }
+        }
         true
     }
+}
+
+/// The runs of values that are neighbours in a tensor, in its state and in a plain matrix: where each
+/// is stored, and where it lies in that matrix.
+fn runs<T: Float>(layout: Layout) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
+    let longest = if layout.transposed { 1 } else { T::LINE };
+    let (mut row, mut column) = (0, 0);
+    core::iter::from_fn(move || {
+        let (stored, flat) = (layout.index(row, column), column * layout.rows + row);
+        let len = longest.min(layout.rows - row);
+        (row, column) = if row + len < layout.rows { (row + len, column) } else { (0, column + 1) };
+        (flat < layout.count()).then_some((stored..stored + len, flat..flat + len))
+    })
 }

@@ -3,7 +3,7 @@
 use nalgebra::ComplexField;
 
 use super::built_in::Rule;
-use super::orthogonal::orthogonalise;
+use super::orthogonal::{OrthogonalScratch, orthogonalise};
 use super::{AdamW, Optimizer, Step, WeightMatrix};
 use crate::error::{Allowed, Result};
 
@@ -83,16 +83,24 @@ impl Optimizer for Muon {
         if self.check().is_err() || state.ncols() < shape.1 {
             return weights.fill(f64::NAN);
         }
-        let mut mean = state.columns_mut(0, shape.1);
-        mean.zip_apply(&gradient, |mean, slope| *mean = keep * *mean + (1.0 - keep) * slope);
-        let rate = step.rate * 0.2 * ComplexField::sqrt(shape.0.max(shape.1) as f64);
-        let ahead =
-            |row, column| (1.0 - keep) * gradient[(row, column)] + keep * mean[(row, column)];
-        let descend = |row, column, direction: f64| weights[(row, column)] -= rate * direction;
+        let OrthogonalScratch { directions, single, double } = scratch;
+        directions.clear();
+        for (mut means, slopes) in state.column_iter_mut().zip(gradient.column_iter()) {
+            let pairs = means.as_mut_slice().iter_mut().zip(slopes.as_slice());
+            directions.extend(pairs.map(|(mean, slope)| {
+                *mean = keep * *mean + (1.0 - keep) * slope;
+                keep * *mean + (1.0 - keep) * slope
+            }));
+        }
         if is_single {
-            orthogonalise(&mut scratch.single, shape, ahead, descend)
+            orthogonalise(single, directions, shape.0)
         } else {
-            orthogonalise(&mut scratch.double, shape, ahead, descend)
+            orthogonalise(double, directions, shape.0)
+        }
+        let rate = step.rate * 0.2 * ComplexField::sqrt(shape.0.max(shape.1) as f64);
+        for (mut weights, directions) in weights.column_iter_mut().zip(directions.chunks(shape.0)) {
+            let pairs = weights.as_mut_slice().iter_mut().zip(directions);
+            pairs.for_each(|(weight, direction)| *weight -= rate * direction);
         }
     }
 

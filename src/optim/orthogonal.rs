@@ -1,8 +1,9 @@
 //! Newton-Schulz steps, which keep a matrix's singular vectors and bring its singular values near 1.
 
+use alloc::vec::Vec;
 use core::mem;
 
-use nalgebra::ComplexField;
+use nalgebra::DVectorView;
 
 use crate::float::Float;
 use crate::kernel::matrix::Matrix;
@@ -18,30 +19,29 @@ const LEAST_NORM: f64 = 1e-7;
 
 #[derive(Debug, Default)]
 pub(super) struct OrthogonalScratch {
+    pub directions: Vec<f64>,
     pub single: [Matrix<f32>; 4],
     pub double: [Matrix<f64>; 4],
 }
 
-/// Gives `take` each element of the orthogonalised matrix whose elements `get` gives, by row and column.
+/// Orthogonalises the matrix whose columns of `rows` values lie one after another in `values`.
 pub(super) fn orthogonalise<T: Float>(
     [x, next, gram, factor]: &mut [Matrix<T>; 4],
-    (rows, columns): (usize, usize),
-    get: impl Fn(usize, usize) -> f64,
-    mut take: impl FnMut(usize, usize, f64),
+    values: &mut [f64],
+    rows: usize,
 ) {
-    let (kernel, [a, b, c]) = (T::kernel(), COEFFICIENTS);
+    let (kernel, [a, b, c], columns) = (T::kernel(), COEFFICIENTS, values.len() / rows);
     // The work is on the transpose of a tall matrix, so that `X Xᵀ` is the smaller square.
-    let (short, long) = (rows.min(columns), rows.max(columns));
-    let place = |near, far| if rows > columns { (far, near) } else { (near, far) };
-    let elements =
-        || (0..long).flat_map(|far| (0..short).map(move |near| (near, far, place(near, far))));
-    let squares: f64 =
-        elements().map(|(.., (row, column))| get(row, column) * get(row, column)).sum();
-    let inverse = 1.0 / ComplexField::sqrt(squares).max(LEAST_NORM);
+    let (short, long, is_tall) = (rows.min(columns), rows.max(columns), rows > columns);
+    let inverse = 1.0 / DVectorView::from_slice(values, values.len()).norm().max(LEAST_NORM);
     x.resize(short, long).fill_with_zeros();
-    elements().for_each(|(near, far, (row, column))| {
-        x.column_mut(far)[near] = kept(get(row, column) * inverse)
-    });
+    for (column, values) in values.chunks(rows).enumerate() {
+        let scaled = values.iter().map(|value| kept(value * inverse));
+        match is_tall {
+            true => scaled.enumerate().for_each(|(row, value)| x.column_mut(row)[column] = value),
+            false => x.column_mut(column).iter_mut().zip(scaled).for_each(|(own, value)| *own = value),
+        }
+    }
 
     let multiply = |a: &Matrix<T>, b: &Matrix<T>, transpose_b, columns, result: &mut Matrix<T>| {
         let product = Product {
@@ -62,6 +62,11 @@ pub(super) fn orthogonalise<T: Float>(
         multiply(factor, x, false, long, next);
         mem::swap(x, next);
     }
-    elements()
-        .for_each(|(near, far, (row, column))| take(row, column, x.column(far)[near].as_double()));
+    for (column, values) in values.chunks_mut(rows).enumerate() {
+        let values = values.iter_mut();
+        match is_tall {
+            true => values.enumerate().for_each(|(row, value)| *value = x.column(row)[column].as_double()),
+            false => values.zip(x.column(column)).for_each(|(value, own)| *value = own.as_double()),
+        }
+    }
 }
