@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Parser, ValueEnum};
 use indicatif::{ProgressBar, ProgressFinish};
-use perceptra::table::{DateOrder, DecimalMark, Kind, Learner, Model, Reader};
+use perceptra::table::{DateOrder, DecimalMark, Effort, Kind, Learner, Model, Reader, Table};
 use support::{Outcome, exit_code};
 
 /// Learns to predict a column of a CSV file. A COLUMN is a name, or a number from 1.
@@ -25,7 +25,12 @@ enum Command {
         /// Print CSV with the probability of each class
         #[arg(long)]
         probabilities: bool,
+        /// Follow each value with the ends of an interval that covers this share, such as 0.9
+        #[arg(long, value_name = "SHARE", conflicts_with = "probabilities")]
+        interval: Option<f64>,
     },
+    /// Prints a model's scores on a file that has the target too
+    Score(Files),
 }
 
 #[derive(Args)]
@@ -48,6 +53,21 @@ struct Fit {
     /// Columns to read as dates
     #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
     date: Vec<String>,
+    /// Columns to read as free text
+    #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
+    text: Vec<String>,
+    /// A column that says how much each row counts
+    #[arg(long, value_name = "COLUMN")]
+    weights: Option<String>,
+    /// How much each row of a class counts. Repeat it for several
+    #[arg(long, value_name = "LABEL=WEIGHT", value_parser = class_weight)]
+    class_weight: Vec<(String, f64)>,
+    /// Make all classes count the same
+    #[arg(long)]
+    balance_classes: bool,
+    /// More takes longer, and is more accurate
+    #[arg(long, value_parser = ["quick", "normal", "thorough"], default_value = "normal")]
+    effort: String,
     /// Rows that agree in these columns are held out together
     #[arg(long, value_name = "COLUMN,..", value_delimiter = ',')]
     group: Vec<String>,
@@ -114,7 +134,21 @@ fn separator(text: &str) -> Result<u8, &'static str> {
     }
 }
 
+fn class_weight(text: &str) -> Result<(String, f64), &'static str> {
+    let pair = text
+        .rsplit_once('=')
+        .and_then(|(label, weight)| Some((label.into(), weight.parse().ok()?)));
+    pair.ok_or("give a label and a number, as in spam=5")
+}
+
 impl Files {
+    /// The model, and the data as it reads them.
+    fn open(&self) -> Result<(Model, Table), perceptra::Error> {
+        let model = Model::load(&self.model)?;
+        let table = self.tell(model.reader()).read(&self.data)?;
+        Ok((model, table))
+    }
+
     fn tell(&self, mut reader: Reader) -> Reader {
         reader = self.separator.into_iter().fold(reader, Reader::separator);
         reader = self.encoding.as_deref().into_iter().fold(reader, Reader::encoding);
@@ -135,7 +169,10 @@ impl Files {
 fn main() -> ExitCode {
     match Command::try_parse() {
         Ok(Command::Fit(options)) => exit_code(fit(&options)),
-        Ok(Command::Predict { files, probabilities }) => exit_code(predict(&files, probabilities)),
+        Ok(Command::Predict { files, probabilities, interval }) => {
+            exit_code(predict(&files, probabilities, interval))
+        }
+        Ok(Command::Score(files)) => exit_code(score(&files)),
         // Left to itself, clap exits with status 2.
         Err(message) => ExitCode::from(u8::from(message.print().is_err() || message.use_stderr())),
     }
@@ -156,15 +193,28 @@ fn fit(options: &Fit) -> Outcome {
 
     let mut learner = Learner::new()
         .seed(options.seed)
+        .effort(match options.effort.as_str() {
+            "quick" => Effort::Quick,
+            "thorough" => Effort::Thorough,
+            _ => Effort::Normal,
+        })
         .missing(&options.missing)
         .not_missing(&options.not_missing);
     learner = options.ignore.iter().fold(learner, Learner::ignore);
     learner = options.group.iter().fold(learner, Learner::group);
+    learner = options.weights.iter().fold(learner, Learner::weights);
+    for (label, weight) in &options.class_weight {
+        learner = learner.class_weight(label, *weight);
+    }
+    if options.balance_classes {
+        learner = learner.balance_classes();
+    }
     learner = validation.iter().fold(learner, Learner::validation);
     for (columns, kind) in [
         (&options.number, Kind::Number),
         (&options.category, Kind::Category),
         (&options.date, Kind::Date),
+        (&options.text, Kind::Text),
     ] {
         learner = columns.iter().fold(learner, |learner, column| learner.kind(column, kind));
     }
@@ -192,14 +242,21 @@ fn fit(options: &Fit) -> Outcome {
     Ok(writeln!(stdout(), "{report}")?)
 }
 
-fn predict(files: &Files, probabilities: bool) -> Outcome {
-    let model = Model::load(&files.model)?;
-    let table = files.tell(model.reader()).read(&files.data)?;
+fn score(files: &Files) -> Outcome {
+    let (model, table) = files.open()?;
+    Ok(model.score(&table)?.iter().try_for_each(|score| writeln!(stdout(), "{score}"))?)
+}
+
+fn predict(files: &Files, probabilities: bool, interval: Option<f64>) -> Outcome {
+    let (model, table) = files.open()?;
     for unfamiliar in model.unfamiliar(&table)? {
         eprintln!("{unfamiliar}");
     }
     let mut output = BufWriter::new(stdout().lock());
     match model {
+        Model::Classifier(_) if interval.is_some() => {
+            return Err("a classifier has no intervals".into());
+        }
         Model::Classifier(model) if probabilities => {
             model.write_probabilities(&table, &mut output)?
         }
@@ -212,12 +269,15 @@ fn predict(files: &Files, probabilities: bool) -> Outcome {
             return Err("a regressor has no probabilities".into());
         }
         Model::Regressor(model) => {
-            for row in model.predict(&table)?.row_iter() {
-                writeln!(
-                    output,
-                    "{}",
-                    row.iter().map(f64::to_string).collect::<Vec<_>>().join(",")
-                )?;
+            let mut matrices = vec![model.predict(&table)?];
+            if let Some(coverage) = interval {
+                matrices.extend(model.intervals(&table, coverage)?);
+            }
+            let (rows, targets) = matrices[0].shape();
+            for row in 0..rows {
+                let cells = (0..targets)
+                    .flat_map(|at| matrices.iter().map(move |own| own[(row, at)].to_string()));
+                writeln!(output, "{}", Vec::from_iter(cells).join(","))?;
             }
         }
     }

@@ -18,6 +18,7 @@ grep -q 'Date Egg .*date' "$scratch/report"
 
 "$table" predict "$penguins" --model "$scratch/model" --probabilities |
     awk -F, 'NR > 1 && (NF != 3 || ($1 + $2 + $3 - 1) ^ 2 > 1e-10) { wrong = 1 } END { exit wrong || NR != 345 }'
+"$table" score "$scratch/unseen.csv" --model "$scratch/model" | grep 'recall .* for "Gentoo'
 
 status=0
 sed '9s/$/,extra/' "$penguins" >"$scratch/ragged.csv"

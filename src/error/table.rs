@@ -118,6 +118,28 @@ pub enum TableError {
     )]
     ClassCount { column: String, found: usize, limit: usize },
 
+    /// A row has no weight, or a negative one.
+    #[error("line {line}, column {column:?}: a weight must be a number from 0 up, not {text:?}")]
+    Weight { line: u64, column: String, text: String },
+
+    /// A regressor is given class weights.
+    #[error("column {column:?} is learned as a quantity, and so has no classes to weigh")]
+    NoClasses { column: String },
+
+    /// A class is given a weight, but does not occur.
+    #[error("column {column:?} has no class {label:?} to weigh")]
+    UnknownClass { column: String, label: String },
+
+    /// The exported network has no input that could mark the cell as missing.
+    #[error(
+        "line {line}, column {column:?}: the cell is missing, but training had no gaps there, so the model's network needs a value"
+    )]
+    NewGap { line: u64, column: String },
+
+    /// A regressor has not measured its errors.
+    #[error("the model was saved before format version 3, and so has no intervals; fit it again")]
+    NoIntervals,
+
     /// There is nothing to learn from.
     #[error("fitting needs at least 2 rows with a value for {column:?}, but there are {found}")]
     TooFewRows { column: String, found: usize },

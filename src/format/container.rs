@@ -20,7 +20,7 @@ use crate::float::Float;
 use crate::kernel::view::View;
 
 const FORMAT: &str = "perceptra";
-const NEWEST_VERSION: u32 = 2;
+const NEWEST_VERSION: u32 = 3;
 pub(super) const CHECKSUM: &str = "checksum";
 const CHECKSUM_BYTES: usize = 4;
 

@@ -223,12 +223,6 @@ impl<T: Float> NetworkBuilder<T> {
         })(blueprint, rng.random())
     }
 
-    /// Like [`build`](Self::build), with each weight from `rng` itself, for callers in this crate.
-    #[cfg(feature = "table")]
-    pub(crate) fn draw(&self, rng: &mut impl Rng) -> Result<Network<T>> {
-        Blueprint::new(self.inputs, self.shared, &self.items)?.draw(rng)
-    }
-
     fn with(mut self, item: Item) -> Self {
         self.items.push(item);
         self

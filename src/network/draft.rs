@@ -1,6 +1,7 @@
 //! A network while it is put together, by the builder or from a file.
 
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use super::wiring::{Part, Wiring, require};
 use super::{Layer, Network, Scaling};
@@ -68,18 +69,31 @@ impl<T: Float> Draft<T> {
 
     /// Adds copies of the parts of `network` but any join of its heads, and returns the values of its
     /// [ends](Wiring::ends). They read `input`, save for those that lead to its embeddings.
-    pub fn graft(&mut self, network: &Network<T>, input: usize) -> Result<Vec<usize>> {
+    ///
+    /// A slice of its inputs for which `moved` gives rows takes those of the draft's own inputs.
+    pub fn graft(
+        &mut self,
+        network: &Network<T>,
+        input: usize,
+        moved: impl Fn(&Range<usize>) -> Option<Range<usize>>,
+    ) -> Result<Vec<usize>> {
         let (wiring, mut values) = (network.wiring(), alloc::vec![input]);
         let end = wiring.parts.len() - usize::from(wiring.heads.len() > 1);
         for wired in &wiring.parts[1..end] {
             let mut inputs: Vec<_> = wired.inputs.iter().map(|&input| values[input]).collect();
-            if let Some(rows) = wiring
-                .input_rows(wired.inputs[0])
-                .filter(|_| matches!(wired.part, Part::Embedding { .. }))
-            {
-                inputs[0] = self.wiring.push(Part::Slice(rows), &[0])?;
+            let mut part = wired.part.clone();
+            match (&mut part, wiring.input_rows(wired.inputs[0])) {
+                (Part::Slice(rows), _) if wired.inputs == [0] => {
+                    moved(rows).into_iter().for_each(|own| (*rows, inputs[0]) = (own, 0))
+                }
+                (Part::Embedding { .. }, Some(rows))
+                    if self.wiring.input_rows(inputs[0]).is_none() =>
+                {
+                    inputs[0] = self.wiring.push(Part::Slice(rows), &[0])?
+                }
+                _ => {}
             }
-            values.push(self.wiring.push(wired.part.clone(), &inputs)?);
+            values.push(self.wiring.push(part, &inputs)?);
         }
         self.layers.extend_from_slice(&network.layers);
         self.extras.extend_from_slice(&network.extras);

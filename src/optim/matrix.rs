@@ -48,7 +48,8 @@ impl MatrixScratch {
         let (own, rest) = self.doubles.split_at_mut(count);
         let (slopes, memories) = rest.split_at_mut(count);
         for (stored, flat) in runs::<T>(layout) {
-            let (values, given) = (&weights.values()[stored.clone()], &gradient.values()[stored.clone()]);
+            let (values, given) =
+                (&weights.values()[stored.clone()], &gradient.values()[stored.clone()]);
             let doubles = own[flat.clone()].iter_mut().zip(&mut slopes[flat.clone()]);
             for ((own, slope), (value, given)) in doubles.zip(values.iter().zip(given)) {
                 [*own, *slope] = factors.prepare(value.as_double(), given.as_double());

@@ -39,7 +39,9 @@ pub(super) fn orthogonalise<T: Float>(
         let scaled = values.iter().map(|value| kept(value * inverse));
         match is_tall {
             true => scaled.enumerate().for_each(|(row, value)| x.column_mut(row)[column] = value),
-            false => x.column_mut(column).iter_mut().zip(scaled).for_each(|(own, value)| *own = value),
+            false => {
+                x.column_mut(column).iter_mut().zip(scaled).for_each(|(own, value)| *own = value)
+            }
         }
     }
 
@@ -65,7 +67,9 @@ pub(super) fn orthogonalise<T: Float>(
     for (column, values) in values.chunks_mut(rows).enumerate() {
         let values = values.iter_mut();
         match is_tall {
-            true => values.enumerate().for_each(|(row, value)| *value = x.column(row)[column].as_double()),
+            true => values
+                .enumerate()
+                .for_each(|(row, value)| *value = x.column(row)[column].as_double()),
             false => values.zip(x.column(column)).for_each(|(value, own)| *value = own.as_double()),
         }
     }

@@ -9,7 +9,10 @@ mod text;
 
 pub use cells::{MAX_CELL_BYTES, MAX_COLUMNS, Table};
 pub use columns::{Aside, ColumnReport, Kind, Role};
-pub use model::{Classifier, Learner, MAX_CLASSES, Model, Regressor, Report, Score, Unfamiliar};
+pub use model::{
+    Classifier, Content, Effort, Learner, MAX_CLASSES, Model, NetworkInput, Regressor, Report,
+    Score, Unfamiliar,
+};
 pub use read::Reader;
 pub use text::{DateOrder, DecimalMark};
 

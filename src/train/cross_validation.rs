@@ -117,7 +117,7 @@ fn in_units_of<T: Float>(reference: &Network<T>, network: &Network<T>) -> Result
         let back = conversion(input_scaling.as_ref().unwrap_or(new), own, 0..network.inputs())?;
         input = back.map_or(Ok(0), |back| draft.scaling(back, false, 0))?;
     }
-    let (mut ends, mut start) = (draft.graft(network, input)?, 0);
+    let (mut ends, mut start) = (draft.graft(network, input, |_| None)?, 0);
     for end in &mut ends {
         let rows = start..start + draft.wiring.width(*end);
         start = rows.end;

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Check the networks that `export.rs` wrote against ONNX's checker and ONNX Runtime: runtime.py FOLDER."""
+"""Check the networks that `export.rs` and `table/deployment.rs` wrote against ONNX's checker and ONNX Runtime: runtime.py FOLDER."""
 import json
 import sys
 from pathlib import Path
@@ -25,7 +25,7 @@ for path in models:
         assert head.rstrip("_") == name if name in ("", "input", "output") else head == name, path.name
     for batch in (1, len(inputs)):
         found, *by_head = session.run(None, {"input": inputs[:batch]})
-        np.testing.assert_allclose(found, outputs[:batch], rtol=0, atol=TOLERANCE, err_msg=path.name)
+        np.testing.assert_allclose(found, outputs[:batch], rtol=0, atol=case.get("tolerance", TOLERANCE), err_msg=path.name)
         for head, (_, start, end) in zip(by_head, case["heads"]):
             np.testing.assert_array_equal(head, found[:, start:end], err_msg=path.name)
         worst = max(worst, np.abs(found - outputs[:batch]).max())

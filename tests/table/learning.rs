@@ -90,6 +90,42 @@ fn weekdays_and_missing_cells_carry_information() {
 }
 
 #[test]
+fn free_text_counts_by_its_words() {
+    let (x, picks) = (uniform(400, 1), uniform(1200, 2));
+    let line = |row: usize| {
+        let filler = |at: usize| {
+            format!(
+                "w{}",
+                "abcdefghij".repeat(9).split_at((45.0 + 45.0 * picks[3 * row + at]) as usize).0
+            )
+        };
+        let (word, y) =
+            [("Broken", "bad"), ("late", "bad"), ("great,", "good"), ("fine", "good")][row % 4];
+        format!("{},\"{} {word} {} {}\",{y}", x[row], filler(0), filler(1), filler(2))
+    };
+    let (model, report) =
+        Learner::new().importance().classify(&read(&csv("x,review,y", 400, line)), "y").unwrap();
+    assert_eq!(report.columns[1].kind, Some(perceptra::table::Kind::Text));
+    let [noise, words] = [0, 1].map(|at| report.columns[at].importance.unwrap());
+    assert!(noise < 0.05 && words > 1.0, "{report}");
+    let new = read("x,review\n0,it came BROKEN\n0,simply great\n0,\n");
+    assert_eq!(model.predict(&new).unwrap()[..2], ["bad", "good"]);
+    assert_eq!(model.unfamiliar(&new).unwrap()[0].missing, 1);
+}
+
+#[test]
+fn more_effort_gives_more_networks() {
+    use perceptra::table::Effort;
+    let table = read(&csv("x,y", 40, |row| format!("{row},{}", row * row)));
+    let counts = [Effort::Quick, Effort::Normal, Effort::Thorough].map(|effort| {
+        let (model, _) = Learner::new().effort(effort).regress(&table, ["y"]).unwrap();
+        assert_near(&predict(&model, "x\n20.5").unwrap(), &[420.25], 15.0);
+        model.networks().len()
+    });
+    assert_eq!(counts, [2, 16, 40]);
+}
+
+#[test]
 fn labels_keep_their_spelling_and_decide_the_task() {
     let table = read(&csv("x,y", 30, |row| format!("{},{}", row % 3, ["10", "+2", "07"][row % 3])));
     let (Model::Classifier(model), _) = Learner::new().fit(&table, "y").unwrap() else {

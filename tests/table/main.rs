@@ -2,12 +2,15 @@
 #![cfg(feature = "table")]
 
 mod columns;
+mod deployment;
 mod files;
+mod intervals;
 mod learning;
 mod notation;
 mod reading;
 mod scale;
 mod scores;
+mod weights;
 
 use perceptra::Error;
 use perceptra::rand::{RngExt, SeedableRng, rngs::StdRng};

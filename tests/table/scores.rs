@@ -54,3 +54,36 @@ fn a_column_that_gives_the_target_away_is_pointed_out() {
     let (_, report) = regress(&read(&csv("a,leak,y", 200, line)));
     assert_eq!([0, 1].map(|column| report.columns[column].gives_target_away), [false, true]);
 }
+
+#[test]
+fn a_classifier_is_scored_class_by_class() {
+    let table =
+        read(&csv("x,y", 60, |row| format!("{row},{}", if row < 40 { "No" } else { "Yes" })));
+    let (model, report) = Learner::new().classify(&table, "y").unwrap();
+    assert!(report.to_string().contains("recall 1.000 for \"Yes\""), "{report}");
+
+    // It answers no, no, no, yes, yes and yes. The last row has no target, and one class is new.
+    let text = "y,x\nfalse,1\nno,5\nyes,10\nY,50\nmaybe,55\n,59";
+    let test = model.reader().read_from(text.as_bytes()).unwrap();
+    let score = &model.score(&test).unwrap()[0];
+    assert_eq!((score.value, score.baseline), (0.6, 0.4));
+    let by_class = score.classes.iter().map(|(_, own)| (own.precision, own.recall, own.support));
+    assert_eq!(Vec::from_iter(by_class), [(2.0 / 3.0, 1.0, 2), (0.5, 0.5, 2)]);
+    let shares = model.probabilities(&test).unwrap();
+    let right = [shares[(0, 0)], shares[(1, 0)], shares[(2, 1)], shares[(3, 1)]];
+    assert_near(&[score.log_loss.unwrap()], &[-right.iter().product::<f64>().ln() / 4.0], 1e-9);
+    let one_class = &model.score(&read("x,y\n1,no")).unwrap()[0];
+    assert_eq!((one_class.value, one_class.roc_auc, one_class.mae), (1.0, None, None));
+    assert_eq!(model.score(&read("x,y\n1,no\n50,yes")).unwrap()[0].roc_auc, Some(1.0));
+    assert!(matches!(model.score(&read("x,y\n1,")), Err(Error::EmptyData { .. })));
+}
+
+#[test]
+fn a_saved_regressor_is_scored_in_the_notation_that_it_learned() {
+    let (model, _) = regress(&read(&csv("x;y", 40, |row| format!("{row};{row},5 kg"))));
+    let model = Regressor::from_bytes(&model.to_bytes().unwrap()).unwrap();
+    // The errors are 1 and 7, and the truths lie 8 from their mean.
+    let score = &model.score(&read("x;y\n10;11,500 kg\n20;27,500 kg")).unwrap()[0];
+    assert_near(&[score.value, score.baseline, score.mae.unwrap()], &[5.0, 8.0, 4.0], 0.2);
+    assert_near(&[score.r2.unwrap()], &[1.0 - 25.0 / 64.0], 0.04);
+}

@@ -25,8 +25,14 @@ pub enum Aside {
     Note,
 }
 
-/// Such rows, in order.
-pub fn find_asides(table: &Table) -> Vec<(usize, Aside)> {
+/// The rows of data, and the others, each in order.
+pub fn data_rows(table: &Table) -> (Vec<usize>, Vec<(usize, Aside)>) {
+    let asides = find_asides(table);
+    let is_data = |row: &usize| asides.binary_search_by_key(row, |aside| aside.0).is_err();
+    ((0..table.rows()).filter(is_data).collect(), asides)
+}
+
+fn find_asides(table: &Table) -> Vec<(usize, Aside)> {
     let rows = table.rows();
     if rows < MIN_ROWS {
         return Vec::new();

@@ -63,6 +63,16 @@ impl<'a> ColumnRows<'a> {
         levels
     }
 
+    /// The cells as indices into the `labels` of a classifier.
+    pub fn classes(&self, labels: &[String]) -> Values<'a> {
+        let keys = |notation| Vec::from_iter(labels.iter().map(|label| self.key(label, notation)));
+        let plain = Notation::default();
+        let answers = Notation { yes_no: true, ..Notation::default() };
+        let is_question = are_yes_and_no(keys(&plain).iter().map(String::as_str));
+        let notation = if is_question { &answers } else { &plain };
+        self.categories(&keys(notation), notation)
+    }
+
     /// The cells as indices into `keys`. Any other category gets the index past the last.
     pub fn categories(&self, keys: &[String], notation: &Notation) -> Values<'a> {
         let indices: HashMap<&str, usize> = keys.iter().map(String::as_str).zip(0..).collect();

@@ -119,7 +119,12 @@ impl<'a> ColumnRows<'a> {
         let is_number = (census.fits() || sample.texts.is_empty())
             && !is_answer
             && !self.has_codes(sample, &name);
-        Ok((if is_number { kind } else { Kind::Category }, notation, census))
+        let kind = match is_number {
+            true => kind,
+            false if sample.cells() >= MIN_IDENTIFIERS && self.has_sentences(sample) => Kind::Text,
+            false => Kind::Category,
+        };
+        Ok((kind, notation, census))
     }
 
     /// Whether it is worth reading the cells as dates. Plain numbers need a name that says so.
@@ -230,6 +235,9 @@ impl<'a> ColumnRows<'a> {
         if stated.is_none() && self.are_identifiers(&sample, kind) {
             report.role = Role::Identifier;
         }
+        if kind == Kind::Text {
+            return Ok(self.as_values(kind, Notation::default(), self.texts(), report));
+        }
         if kind == Kind::Category {
             report.numbers_among_categories =
                 if stated.is_none() && !census.fits() && notation.unit.is_none() {
@@ -247,7 +255,8 @@ impl<'a> ColumnRows<'a> {
                 .collect();
             notation.words = census.words.into_keys().collect();
         }
-        self.as_quantities(kind, notation, report, doubts)
+        let values = self.quantities(kind, &notation, doubts)?;
+        Ok(self.as_values(kind, notation, values, report))
     }
 
     /// Reads a target as classes or as numbers or, if `classify` is not given, as its cells suggest.
@@ -285,29 +294,23 @@ impl<'a> ColumnRows<'a> {
                 !(is_numeric && census.values > 1 && is_placeholder(text))
             }));
         }
-        self.as_quantities(Kind::Number, notation?, report, doubts)
+        let notation = notation?;
+        let values = self.quantities(Kind::Number, &notation, doubts)?;
+        Ok(self.as_values(Kind::Number, notation, values, report))
     }
 
-    fn as_quantities(
+    fn as_values(
         &self,
         kind: Kind,
         notation: Notation,
+        values: Values<'a>,
         mut report: ColumnReport,
-        doubts: &mut Doubts,
-    ) -> Result<Typed<'a>, TableError> {
-        let values = self.quantities(kind, &notation, doubts)?;
+    ) -> Typed<'a> {
         report.note_notation(kind, &notation);
         report.missing =
             self.rows.iter().filter(|&&row| values.get(row) == super::Value::Missing).count();
-        Ok(Typed {
-            index: self.index,
-            kind,
-            notation,
-            keys: Vec::new(),
-            labels: Vec::new(),
-            values,
-            report,
-        })
+        let (keys, labels) = Default::default();
+        Typed { index: self.index, kind, notation, keys, labels, values, report }
     }
 
     fn as_categories(

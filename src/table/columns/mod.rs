@@ -6,6 +6,7 @@ mod infer;
 mod names;
 mod notation;
 mod report;
+mod texts;
 mod values;
 
 use alloc::{string::String, vec::Vec};
@@ -13,7 +14,7 @@ use alloc::{string::String, vec::Vec};
 use serde::{Deserialize, Serialize};
 
 pub use asides::Aside;
-pub(super) use asides::find_asides;
+pub(super) use asides::data_rows;
 pub(super) use infer::Typed;
 pub(super) use notation::Hints;
 pub use report::{ColumnReport, Role};
@@ -34,6 +35,8 @@ pub enum Kind {
     Date,
     /// A time of day or a duration, with no date.
     Time,
+    /// Free text, such as a message, which counts by the words in it.
+    Text,
 }
 
 /// How a column is written. A model stores it, and each default is what format version 1 meant.
@@ -83,7 +86,7 @@ impl<'a> ColumnRows<'a> {
     }
 
     /// The line, the column's name and the text of a cell, for an error.
-    fn place(&self, row: usize) -> (u64, String, String) {
+    pub fn place(&self, row: usize) -> (u64, String, String) {
         (self.table.lines[row], self.table.name(self.index), self.column().text(row).into())
     }
 

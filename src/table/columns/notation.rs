@@ -155,7 +155,7 @@ impl ColumnRows<'_> {
         let rows = sample.texts.iter().map(|&(row, _)| row);
         Ok(match kind {
             Kind::Number => return self.number_notation(sample, hints),
-            Kind::Category => Notation::default(),
+            Kind::Category | Kind::Text => Notation::default(),
             Kind::Time => {
                 let times: Vec<_> =
                     rows.filter_map(|row| WrittenTime::parse(&self.column().text(row))).collect();

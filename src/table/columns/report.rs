@@ -25,6 +25,8 @@ pub enum Role {
     Identifier,
     /// Left out, and used to keep rows together in validation.
     Group,
+    /// It says how much each row counts.
+    Weight,
 }
 
 /// How one column was read.
@@ -113,12 +115,14 @@ impl fmt::Display for ColumnReport {
             Role::Constant => return f.write_str("left out: constant"),
             Role::Identifier => return f.write_str("left out: identifier"),
             Role::Group => return f.write_str("left out: groups the rows"),
+            Role::Weight => return f.write_str("left out: weighs the rows"),
             Role::Target => f.write_str("target: ")?,
             Role::Input => {}
         }
         match self.kind {
             Some(Kind::Category) => write!(f, "category of {}", self.categories)?,
             Some(Kind::Date) => f.write_str("date")?,
+            Some(Kind::Text) => f.write_str("free text")?,
             Some(Kind::Time) => f.write_str("time")?,
             _ => f.write_str("number")?,
         }

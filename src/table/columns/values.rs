@@ -18,7 +18,7 @@ use crate::table::text::{
 pub enum Value {
     /// A number, or seconds. It is finite.
     Known(f64),
-    /// The index of a category, or of a word among numbers.
+    /// The index of a category, of a free text, or of a word among numbers.
     Word(usize),
     Missing,
 }
@@ -55,11 +55,22 @@ pub struct Values<'a> {
     packed: Vec<f64>,
     /// For each row, the seconds by which its clock was ahead of UTC. Empty if none was.
     offsets: Vec<i32>,
+    /// For each different free text, the hashes of its words.
+    texts: Vec<Vec<u32>>,
 }
 
 impl Values<'_> {
     pub(super) fn of_rows(packed: Vec<f64>) -> Self {
-        Self { column: None, packed, offsets: Vec::new() }
+        Self::of_texts(packed, Vec::new())
+    }
+
+    pub(super) fn of_texts(packed: Vec<f64>, texts: Vec<Vec<u32>>) -> Self {
+        Self { column: None, packed, offsets: Vec::new(), texts }
+    }
+
+    /// The hashes of the words in a row of free text.
+    pub fn words(&self, row: usize) -> &[u32] {
+        if let Value::Word(text) = self.get(row) { &self.texts[text] } else { &[] }
     }
 
     /// The same for two rows exactly if their values are.
@@ -213,7 +224,7 @@ impl<'a> ColumnRows<'a> {
         numerals.filter_map(|numeral| numeral.values[0].or(numeral.values[1])).collect()
     }
 
-    /// The cells as values of `kind`, which is not that of categories.
+    /// The cells as values of `kind`, which is a number, a date or a time.
     pub fn quantities(
         &self,
         kind: Kind,

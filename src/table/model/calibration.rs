@@ -13,21 +13,15 @@ pub(super) fn probabilities(logits: &[f32]) -> impl Iterator<Item = f64> {
     logits.iter().map(move |&logit| (f64::from(logit) - total).exp())
 }
 
-/// The summed cross-entropy of `factor * logits`, with the share `doubt` of each label spread over all classes.
-pub(super) fn log_loss(logits: &[f32], labels: &[usize], factor: f64, doubt: f64) -> f64 {
-    let loss = |(logits, &label): (&[f32], &usize)| {
-        let mean = f64::from(logits.iter().sum::<f32>()) / logits.len() as f64;
-        log_total(logits, factor)
-            - factor * ((1.0 - doubt) * f64::from(logits[label]) + doubt * mean)
-    };
-    logits.chunks(logits.len() / labels.len()).zip(labels).map(loss).sum()
+/// The cross-entropy of `factor * logits`, with the share `doubt` of the label spread over all classes.
+pub(super) fn log_loss(logits: &[f32], label: usize, factor: f64, doubt: f64) -> f64 {
+    let mean = f64::from(logits.iter().sum::<f32>()) / logits.len() as f64;
+    log_total(logits, factor) - factor * ((1.0 - doubt) * f64::from(logits[label]) + doubt * mean)
 }
 
-/// The factor that gives held-out `logits` the least loss.
-pub(super) fn best_factor(logits: &[f32], labels: &[usize]) -> f64 {
-    // As in Platt scaling: n right answers do not show that errors are rarer than one in n.
-    let doubt = 1.0 / (labels.len() + 1) as f64;
-    let loss = |log_factor: f64| log_loss(logits, labels, log_factor.exp(), doubt);
+/// The factor on the logits that has the least `loss`.
+pub(super) fn best_factor(loss: impl Fn(f64) -> f64) -> f64 {
+    let loss = |log_factor: f64| loss(log_factor.exp());
     // The loss has one minimum, so its slope says in which half that lies.
     let (mut low, mut high) = (-3.0, 3.0);
     while high - low > 0.01 {
@@ -39,14 +33,14 @@ pub(super) fn best_factor(logits: &[f32], labels: &[usize]) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use alloc::vec::Vec;
+    use super::*;
 
     #[test]
     fn the_factor_brings_confidence_to_the_share_of_right_answers() {
         // Right nine times in ten calls for a lead of ln 9.
-        let labels: Vec<_> = (0..10_000).map(|sample| usize::from(sample % 10 == 0)).collect();
         for lead in [0.5, 8.0] {
-            let factor = super::best_factor(&[lead, 0.0].repeat(10_000), &labels);
+            let loss = |label, factor| log_loss(&[lead, 0.0], label, factor, 0.0);
+            let factor = best_factor(|factor| 9.0 * loss(0, factor) + loss(1, factor));
             assert!((factor * f64::from(lead) - 9_f64.ln()).abs() < 0.02, "{factor}");
         }
     }

@@ -10,7 +10,7 @@ use super::matching::Schema;
 use super::report::Unfamiliar;
 use crate::error::{Result, TableError};
 use crate::table::cells::Table;
-use crate::table::columns::{ColumnReport, ColumnRows, Doubts, Kind, Role, Typed, Value};
+use crate::table::columns::{ColumnReport, ColumnRows, Doubts, Kind, Notation, Role, Typed, Value};
 use crate::table::read::Reader;
 use crate::table::text::Spelling;
 
@@ -24,6 +24,9 @@ pub(super) struct Encoder {
     pub schema: Schema,
     pub spelling: Spelling,
     pub features: Vec<Feature>,
+    /// How the targets of a regressor are written, which only scoring needs.
+    #[serde(default)]
+    pub target_notations: Vec<Notation>,
 }
 
 /// All `columns`, or one error with the faults of all that have one.
@@ -82,7 +85,7 @@ impl Encoder {
             .zip(places)
             .map(|(feature, index)| feature.read(source(index), &mut doubts))
             .collect();
-        Ok(Inputs::new(self.features.iter().zip(all_or_faults(values, doubts)?)))
+        Ok(Inputs::new(&self.features, all_or_faults(values, doubts)?))
     }
 
     pub fn unfamiliar(&self, table: &Table) -> Result<Vec<Unfamiliar>> {
@@ -99,7 +102,9 @@ impl Encoder {
             };
             let unfamiliar = Unfamiliar {
                 column: self.schema.names[feature.column].clone(),
-                unseen: count(&|value| value == Value::Word(feature.keys().len())),
+                unseen: count(&|value| {
+                    feature.kind() == Kind::Category && value == Value::Word(feature.keys().len())
+                }),
                 outside: feature.range().map_or(0, |range| {
                     count(&|value| value.known().is_some_and(|value| is_far(value, range)))
                 }),

@@ -1,110 +1,32 @@
 //! From the values of a column to the inputs of a network.
 
 use alloc::{string::String, vec, vec::Vec};
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::recipe::Allowance;
-use super::standard::{Standard, tame};
+use super::quantity::{CLIP, Part, Quantity};
 use crate::error::TableError;
 use crate::table::columns::{ColumnRows, Doubts, Kind, Notation, Typed, Value, Values};
 
-const DAY: f64 = 86_400.0;
-/// The mean Gregorian year, in days.
-const YEAR: f64 = 365.2425;
-/// An input is wild if the gap to the others is this many times their range.
-const WILD_GAP: f64 = 3.0;
-/// A standardised value is squeezed smoothly to within this many deviations.
-const CLIP: f64 = 3.0;
-/// Among more categories than this, one that occurs once gets no input of its own.
+/// Among more categories than this, one that occurs once is not learned.
 const FEW_LEVELS: usize = 16;
+/// More categories than this get an embedding, whose cost does not grow with their number.
+const MAX_ONE_HOT: usize = 48;
+/// The most categories that are learned. Each takes over a kilobyte in a model.
+const MAX_LEVELS: usize = 50_000;
+/// The least and the most inputs that the words of a free text share.
+const BUCKETS: [usize; 2] = [1 << 10, 1 << 15];
 
-/// A number drawn from a cell. The cycles of a date go on past the training rows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Part {
-    Whole,
-    DayOfYear,
-    Weekday,
-    TimeOfDay,
-}
-
-impl Part {
-    /// `offset` takes a date's instant to its own clock.
-    #[inline]
-    fn of(self, value: f64, offset: f64) -> f64 {
-        let clock = value + offset;
-        match self {
-            Self::Whole => value,
-            Self::DayOfYear => (clock / DAY).floor().rem_euclid(YEAR),
-            // 1970 began on a Thursday.
-            Self::Weekday => ((clock / DAY).floor() + 3.0).rem_euclid(7.0),
-            Self::TimeOfDay => clock.rem_euclid(DAY),
-        }
-    }
-}
-
-/// An input that rises from 0 to 1 between two standardised values, less its mean.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Bin {
-    start: f64,
-    slope: f64,
-    mean: f64,
-}
-
-impl Bin {
-    #[inline]
-    fn apply(&self, standardised: f64) -> f64 {
-        ((standardised - self.start) * self.slope).clamp(0.0, 1.0) - self.mean
-    }
-}
-
-/// One number as a clipped standard score and as piecewise-linear quantile bins, which let a
-/// network draw sharp steps (Gorishniy et al., 2022).
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Quantity {
-    part: Part,
-    standard: Standard,
-    bins: Vec<Bin>,
-    /// The least and the greatest training value. The networks never see one beyond them.
-    #[serde(default)]
-    limits: Option<[f64; 2]>,
-    /// The same without the wild values.
-    #[serde(default)]
-    range: Option<[f64; 2]>,
-}
-
-impl Quantity {
-    /// None if the values are constant.
-    fn learn(part: Part, values: &Values<'_>, rows: &[usize], bins: usize) -> Option<Self> {
-        let known = rows
-            .iter()
-            .filter_map(|&row| Some(part.of(values.get(row).known()?, values.offset(row))));
-        let mut all: Vec<_> = known.collect();
-        all.sort_unstable_by(f64::total_cmp);
-        let sorted = tame(&all, 1 + all.len() / 100, WILD_GAP);
-        let standard = Some(Standard::of(sorted)).filter(Standard::varies)?;
-        let mut edges: Vec<_> = (0..=bins)
-            .map(|edge| standard.apply(sorted[edge * (sorted.len() - 1) / bins.max(1)]))
-            .collect();
-        edges.dedup_by(|next, edge| *next - *edge < 1e-12);
-        let bin = |edges: &[f64]| {
-            let bin = Bin { start: edges[0], slope: 1.0 / (edges[1] - edges[0]), mean: 0.0 };
-            let sample = sorted.iter().step_by(sorted.len().div_ceil(10_000));
-            Bin {
-                mean: sample.clone().map(|&value| bin.apply(standard.apply(value))).sum::<f64>()
-                    / sample.len() as f64,
-                ..bin
-            }
-        };
-        // A single bin would repeat the standard score.
-        let bins = if edges.len() > 2 { edges.windows(2).map(bin).collect() } else { Vec::new() };
-        let [limits, range] =
-            [&all[..], sorted].map(|sorted| Some([sorted[0], sorted[sorted.len() - 1]]));
-        Some(Self { part, standard, bins, limits, range })
-    }
+/// What a network does with the inputs of a feature. A sample has the forms in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Form {
+    /// Its first layer reads them.
+    Dense,
+    /// It looks the one input up in an embedding.
+    Index,
+    /// They are sparse, and a layer of their own sums them up.
+    Words,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -115,6 +37,10 @@ enum Code {
     Time(Vec<Quantity>),
     /// One input for each key. A rare or unseen category sets none of them.
     Category(Vec<String>),
+    /// The [index](Feature::index) among these keys.
+    Embedded(Vec<String>),
+    /// One input for each remainder of a word's hash by this number.
+    Text(usize),
 }
 
 /// How one column becomes inputs.
@@ -131,14 +57,12 @@ pub(super) struct Feature {
 }
 
 impl Feature {
-    /// Learns from `rows` of a column. It has no feature if it does not vary there.
-    pub fn learn(typed: &Typed<'_>, rows: &[usize], allowance: Allowance) -> Option<Self> {
+    /// Learns from `rows` of a column, with up to `bins` for each number. A column that does not vary
+    /// there has no feature.
+    pub fn learn(typed: &Typed<'_>, rows: &[usize], bins: usize) -> Option<Self> {
         let Typed { index: column, kind, ref notation, ref keys, ref values, .. } = *typed;
         let quantities = |parts: &[Part]| {
-            parts
-                .iter()
-                .filter_map(|&part| Quantity::learn(part, values, rows, allowance.bins))
-                .collect()
+            parts.iter().filter_map(|&part| Quantity::learn(part, values, rows, bins)).collect()
         };
         let code = match kind {
             Kind::Number => Code::Number(quantities(&[Part::Whole])),
@@ -161,7 +85,13 @@ impl Feature {
                     .iter()
                     .zip(counts)
                     .filter(|&(_, count)| levels > 1 && count > usize::from(levels > FEW_LEVELS));
-                Code::Category(common.take(allowance.levels).map(|(key, _)| key.clone()).collect())
+                let keys: Vec<_> = common.take(MAX_LEVELS).map(|(key, _)| key.clone()).collect();
+                if keys.len() > MAX_ONE_HOT { Code::Embedded(keys) } else { Code::Category(keys) }
+            }
+            Kind::Text => {
+                rows.iter().find(|&&row| values.words(row) != values.words(rows[0]))?;
+                let words: HashSet<_> = rows.iter().flat_map(|&row| values.words(row)).collect();
+                Code::Text(words.len().next_power_of_two().clamp(BUCKETS[0], BUCKETS[1]))
             }
         };
         let missing = rows.iter().filter(|&&row| values.get(row) == Value::Missing).count();
@@ -170,23 +100,62 @@ impl Feature {
             .filter(|feature| feature.width() > 0)
     }
 
-    fn quantities(&self) -> &[Quantity] {
-        match &self.code {
-            Code::Number(parts) | Code::Date(parts) | Code::Time(parts) => parts,
-            Code::Category(_) => &[],
+    pub fn form(&self) -> Form {
+        match self.code {
+            Code::Embedded(_) => Form::Index,
+            Code::Text(_) => Form::Words,
+            _ => Form::Dense,
         }
     }
 
-    /// The categories or the words that have an input each.
+    pub fn kind(&self) -> Kind {
+        match self.code {
+            Code::Number(_) => Kind::Number,
+            Code::Date(_) => Kind::Date,
+            Code::Time(_) => Kind::Time,
+            Code::Category(_) | Code::Embedded(_) => Kind::Category,
+            Code::Text(_) => Kind::Text,
+        }
+    }
+
+    pub fn quantities(&self) -> &[Quantity] {
+        match &self.code {
+            Code::Number(parts) | Code::Date(parts) | Code::Time(parts) => parts,
+            _ => &[],
+        }
+    }
+
+    /// The categories, or the words among numbers, that it has learned.
     pub fn keys(&self) -> &[String] {
-        if let Code::Category(keys) = &self.code { keys } else { &self.notation.words }
+        match &self.code {
+            Code::Category(keys) | Code::Embedded(keys) => keys,
+            _ => &self.notation.words,
+        }
+    }
+
+    /// How many values [`index`](Self::index) can take.
+    pub fn indices(&self) -> usize {
+        self.keys().len() + 2
+    }
+
+    /// The place of a cell among the keys. Then come any other value, and a gap if training had any.
+    #[inline]
+    pub fn index(&self, value: Value) -> usize {
+        match value {
+            Value::Word(index) => index,
+            other => self.keys().len() + usize::from(self.flag && other == Value::Missing),
+        }
     }
 
     pub fn width(&self) -> usize {
-        self.bins().count()
+        match self.code {
+            Code::Embedded(_) => 1,
+            Code::Text(buckets) => buckets,
+            _ => self.bins().count(),
+        }
     }
 
-    /// For each input, whether it is a bin.
+    /// For each input of a dense feature, whether it is a bin.
     pub fn bins(&self) -> impl Iterator<Item = bool> {
         let marks = core::iter::repeat_n(false, self.keys().len() + usize::from(self.flag));
         self.quantities()
@@ -203,10 +172,6 @@ impl Feature {
         Some(range.unwrap_or_else(|| [-CLIP, CLIP].map(|score| standard.undo(score))))
     }
 
-    pub fn is_date(&self) -> bool {
-        matches!(self.code, Code::Date(_))
-    }
-
     pub fn has_gaps(&self) -> bool {
         self.flag
     }
@@ -216,19 +181,27 @@ impl Feature {
         source: ColumnRows<'a>,
         doubts: &mut Doubts,
     ) -> Result<Values<'a>, TableError> {
-        let kind = match &self.code {
-            Code::Number(_) => Kind::Number,
-            Code::Date(_) => Kind::Date,
-            Code::Time(_) => Kind::Time,
-            Code::Category(keys) => return Ok(source.categories(keys, &self.notation)),
-        };
-        source.quantities(kind, &self.notation, doubts)
+        match self.kind() {
+            Kind::Category => Ok(source.categories(self.keys(), &self.notation)),
+            Kind::Text => Ok(source.texts()),
+            kind => source.quantities(kind, &self.notation, doubts),
+        }
+    }
+
+    /// The input that each of the `words` of a free text adds to, and what it adds. A long text
+    /// weighs no more than a short one.
+    pub fn entries(&self, words: &[u32]) -> impl Iterator<Item = (usize, f32)> {
+        let (buckets, value) = (self.width(), (words.len() as f32).sqrt().recip());
+        words.iter().map(move |&hash| (hash as usize % buckets, value))
     }
 
     /// Writes to `inputs`, which are zero and as many as the feature is wide. `offset` takes a
-    /// date to its own clock.
+    /// date to its own clock. Free text has [entries](Self::entries) instead.
     #[inline]
     pub fn encode(&self, (value, offset): (Value, f64), inputs: &mut [f32]) {
+        if self.form() == Form::Index {
+            return inputs.fill(self.index(value) as f32);
+        }
         let (inputs, flag) = inputs.split_at_mut(inputs.len() - usize::from(self.flag));
         let (mut rest, marks) = inputs.split_at_mut(inputs.len() - self.keys().len());
         let value = match value {
@@ -238,14 +211,10 @@ impl Feature {
             }
             Value::Missing => return flag.fill(1.0),
         };
-        for Quantity { part, standard, bins, limits, .. } in self.quantities() {
+        for quantity in self.quantities() {
             let own;
-            (own, rest) = rest.split_at_mut(1 + bins.len());
-            let value = part.of(value, offset);
-            let score =
-                standard.apply(limits.map_or(value, |[low, high]| value.max(low).min(high)));
-            own[0] = (score / (1.0 + (score / CLIP).powi(2)).sqrt()) as f32;
-            own[1..].iter_mut().zip(bins).for_each(|(input, bin)| *input = bin.apply(score) as f32);
+            (own, rest) = rest.split_at_mut(1 + quantity.bins.len());
+            quantity.encode(quantity.part.of(value, offset), own);
         }
     }
 }

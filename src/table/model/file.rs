@@ -6,15 +6,17 @@ use serde::{Deserialize, Serialize};
 
 use super::encoder::Encoder;
 use super::encoding::Feature;
+use super::ensemble::Ensemble;
 use super::matching::Schema;
-use super::predict::{Classifier, Ensemble, Model, Regressor};
+use super::predict::{Classifier, Model, Regressor};
+use super::spread::Spread;
 use super::target::OutputMeaning;
 use crate::format::container::{self, Writer};
 use crate::format::network::{self, NetworkDescription};
 use crate::format::source::Source;
 use crate::format::stored::{Resolver, file_methods};
 use crate::format::{FileError, Stored};
-use crate::{Error, Result};
+use crate::{Error, Network, Result};
 
 const KIND: &str = "table model";
 
@@ -23,27 +25,39 @@ const KIND: &str = "table model";
 #[serde(deny_unknown_fields)]
 struct StoredModel<'a> {
     encoder: Cow<'a, Encoder>,
-    outputs: OutputMeaning,
+    outputs: Cow<'a, OutputMeaning>,
     networks: Vec<NetworkDescription>,
+    #[serde(default)]
+    spread_networks: Vec<NetworkDescription>,
+    #[serde(default)]
+    quantiles: Cow<'a, [Vec<f32>]>,
 }
 
-fn write(ensemble: &Ensemble, outputs: OutputMeaning, mut writer: Writer) -> Result<Vec<u8>> {
-    writer.require_version(2);
-    let networks = ensemble.networks.iter().enumerate();
-    let networks = networks
-        .map(|(index, member)| network::write(member, &format!("members.{index}."), &mut writer))
-        .collect();
-    writer
-        .finish(KIND, &StoredModel { encoder: Cow::Borrowed(&ensemble.encoder), outputs, networks })
+impl Ensemble {
+    fn write(&self, mut writer: Writer) -> Result<Vec<u8>> {
+        writer.require_version(3);
+        let mut describe = |networks: &[Network], name: &str| {
+            let describe = |(at, own)| network::write(own, &format!("{name}.{at}."), &mut writer);
+            networks.iter().enumerate().map(describe).collect()
+        };
+        let stored = StoredModel {
+            encoder: Cow::Borrowed(&self.encoder),
+            outputs: Cow::Borrowed(&self.meaning),
+            networks: describe(&self.networks, "members"),
+            spread_networks: describe(&self.spread.networks, "spread"),
+            quantiles: Cow::Borrowed(&self.spread.quantiles),
+        };
+        writer.finish(KIND, &stored)
+    }
 }
 
 /// Refuses parts that do not fit each other, so that prediction can index without checks.
-fn check(Ensemble { encoder, networks }: &Ensemble, outputs: &OutputMeaning) -> Result<()> {
+fn check(Ensemble { encoder, networks, meaning: outputs, spread }: &Ensemble) -> Result<()> {
     let Encoder { schema: Schema { names, targets, filled, second_headers, .. }, features, .. } =
         encoder;
     let columns: BTreeSet<_> =
         features.iter().map(|feature| feature.column).chain(targets.iter().copied()).collect();
-    let shape = (features.iter().map(Feature::width).sum(), outputs.len());
+    let shape = (features.iter().map(Feature::width).fold(0, usize::saturating_add), outputs.len());
     let reason = if columns.len() != features.len() + targets.len()
         || columns.last() >= Some(filled)
         || *filled > names.len()
@@ -54,11 +68,16 @@ fn check(Ensemble { encoder, networks }: &Ensemble, outputs: &OutputMeaning) -> 
         != if let OutputMeaning::Values(units) = outputs { units.len() } else { 1 }
     {
         "its targets do not fit its outputs"
-    } else if matches!(outputs, OutputMeaning::Values(units) if units.iter().any(|unit| !unit.fits(features.len())))
-    {
+    } else if outputs.units().iter().any(|unit| !unit.fits(features.len())) {
         "its trends do not fit its columns"
+    } else if ![0, outputs.units().len()].contains(&spread.quantiles.len()) {
+        "its intervals do not fit its targets"
     } else if networks.is_empty()
-        || networks.iter().any(|network| (network.inputs(), network.outputs()) != shape)
+        || features.iter().any(|feature| feature.width() == 0)
+        || networks
+            .iter()
+            .chain(&spread.networks)
+            .any(|network| (network.inputs(), network.outputs()) != shape)
     {
         "its networks do not fit its columns"
     } else {
@@ -69,22 +88,26 @@ fn check(Ensemble { encoder, networks }: &Ensemble, outputs: &OutputMeaning) -> 
 
 impl Stored for Model {
     fn write(&self, writer: Writer) -> Result<Vec<u8>> {
-        match self {
-            Self::Classifier(model) => model.write(writer),
-            Self::Regressor(model) => model.write(writer),
-        }
+        self.ensemble().write(writer)
     }
 
     fn read(source: &Source<'_>, resolver: Resolver<'_>) -> Result<Self> {
-        container::open(source, KIND, |StoredModel { encoder, outputs, networks }, tensors| {
-            let networks = networks.iter().enumerate().map(|(index, member)| {
-                network::read(member, &format!("members.{index}."), tensors, resolver)
-            });
-            let ensemble = Ensemble {
-                encoder: encoder.into_owned(),
-                networks: networks.collect::<Result<_>>()?,
+        container::open(source, KIND, |stored: StoredModel<'_>, tensors| {
+            let mut read = |networks: &[NetworkDescription], name: &str| {
+                let read =
+                    |(at, own)| network::read(own, &format!("{name}.{at}."), tensors, resolver);
+                networks.iter().enumerate().map(read).collect::<Result<_>>()
             };
-            check(&ensemble, &outputs).map(|()| Self::new(ensemble, outputs))
+            let ensemble = Ensemble {
+                encoder: stored.encoder.into_owned(),
+                networks: read(&stored.networks, "members")?,
+                meaning: stored.outputs.into_owned(),
+                spread: Spread {
+                    networks: read(&stored.spread_networks, "spread")?,
+                    quantiles: stored.quantiles.into_owned(),
+                },
+            };
+            check(&ensemble).map(|()| Self::new(ensemble))
         })
     }
 }
@@ -95,7 +118,7 @@ fn other_task(expected: &'static str, found: &str) -> Error {
 
 impl Stored for Classifier {
     fn write(&self, writer: Writer) -> Result<Vec<u8>> {
-        write(&self.ensemble, OutputMeaning::Classes(self.classes.clone()), writer)
+        self.ensemble.write(writer)
     }
 
     fn read(source: &Source<'_>, resolver: Resolver<'_>) -> Result<Self> {
@@ -108,7 +131,7 @@ impl Stored for Classifier {
 
 impl Stored for Regressor {
     fn write(&self, writer: Writer) -> Result<Vec<u8>> {
-        write(&self.ensemble, OutputMeaning::Values(self.units.clone()), writer)
+        self.ensemble.write(writer)
     }
 
     fn read(source: &Source<'_>, resolver: Resolver<'_>) -> Result<Self> {

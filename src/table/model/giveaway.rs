@@ -72,7 +72,8 @@ fn neighbours_agree(typed: &Typed<'_>, shuffled: &[(usize, f64)], are_classes: b
         |pair: &&[(usize, f64)]| typed.values.get(pair[0].0) == typed.values.get(pair[1].0);
     // Categories have no neighbours but their own kind. Nor have numbers that take few values.
     let ties = sorted.windows(2).filter(is_tie).count();
-    let needs_ties = typed.kind == Kind::Category || 10 * ties > 9 * sorted.len();
+    let needs_ties =
+        matches!(typed.kind, Kind::Category | Kind::Text) || 10 * ties > 9 * sorted.len();
     let pairs: Vec<_> =
         sorted.windows(2).filter(|pair| !needs_ties || is_tie(pair)).map(miss).collect();
     let changes = shuffled.windows(2).filter(|pair| pair[0].1 != pair[1].1).count();

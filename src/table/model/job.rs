@@ -3,25 +3,25 @@
 use alloc::{string::String, vec::Vec};
 
 use super::answers::Answers;
-use super::encoder::{Encoder, all_or_faults};
+use super::blend::blend;
+use super::encoder::Encoder;
 use super::encoding::Feature;
+use super::ensemble::Ensemble;
 use super::folds::Groups;
-use super::inputs::Inputs;
+use super::importance;
 use super::matching::Schema;
-use super::predict::Ensemble;
-use super::recipe::{Allowance, Recipe};
-use super::report::Score;
-use super::target::{OutputMeaning, Target};
-use super::{importance, training};
+use super::recipe::{self, Effort, Recipe};
+use super::scores::Score;
+use super::spread::Spread;
+use super::target::Target;
+use super::training::{checked_rows, train};
 use crate::error::{Result, TableError};
 use crate::table::cells::Table;
-use crate::table::columns::{ColumnReport, ColumnRows, Doubts, Kind, Typed, Values, find_asides};
+use crate::table::columns::{ColumnReport, Kind, Typed, Values};
 use crate::table::text::Spelling;
 
 /// The fewest rows for which the latest fifth is scored apart.
 const MIN_DATED_ROWS: usize = 50;
-/// The networks of the model that is only made to be scored.
-const TRIAL_MEMBERS: usize = 2;
 
 /// A training table with all that is settled about it.
 pub(super) struct TrainingTable<'a> {
@@ -41,78 +41,71 @@ impl TrainingTable<'_> {
         // Blank columns must not change the model.
         let filled =
             self.columns.iter().filter(|typed| typed.report.missing < self.answers.rows.len());
-        let allowance = Allowance::new(rows.len(), filled.count(), self.answers.are_classes());
-        let features = self
-            .columns
-            .iter()
-            .filter_map(|typed| Feature::learn(typed, rows, allowance))
-            .collect();
-        Encoder { schema: self.schema.clone(), spelling: self.spelling.clone(), features }
+        let bins = recipe::bins(rows.len(), filled.count(), self.answers.are_classes());
+        let features = self.columns.iter().filter_map(|typed| Feature::learn(typed, rows, bins));
+        let quantities = self.answers.columns.iter().filter(|typed| typed.kind == Kind::Number);
+        Encoder {
+            schema: self.schema.clone(),
+            spelling: self.spelling.clone(),
+            features: features.collect(),
+            target_notations: quantities.map(|typed| typed.notation.clone()).collect(),
+        }
     }
 
-    /// Trains up to `members` networks on `rows`, and scores each on the rows that it held out.
+    pub fn truths(&self) -> Vec<&Values<'_>> {
+        self.answers.columns.iter().map(|typed| &typed.values).collect()
+    }
+
+    /// Trains networks on `rows`, and scores them on the rows that they held out. A model without
+    /// `reports` to fill in is only made to be scored.
     pub fn fit(
         &self,
-        encoder: Encoder,
-        rows: &[usize],
-        members: usize,
+        encoder: &Encoder,
+        (rows, effort): (&[usize], Effort),
         progress: &dyn Fn(f64),
         reports: Option<&mut [ColumnReport]>,
-    ) -> Result<(Ensemble, OutputMeaning, Vec<Score>)> {
-        let mut inputs = encoder.read(self.table, rows)?;
-        let target = Target::learn(self.answers, &inputs, rows);
-        let recipe = Recipe::new(target.rows.len(), target.is_classes());
-        let folds =
-            self.groups.folds(self.answers, &target.rows, [recipe.folds, members], self.seed);
+    ) -> Result<(Ensemble, Vec<Score>)> {
+        let Self { table, answers, ref groups, seed, .. } = *self;
+        let mut inputs = encoder.read(table, rows)?;
+        let (target, meaning, wild) = Target::learn(answers, &inputs, rows);
+        let folds = groups.folds(answers, &target.rows, effort.folds(target.rows.len()), seed);
         if folds.is_empty() {
-            return Err(TableError::TooFewRows {
-                column: self.answers.columns[0].report.name.clone(),
-                found: 1,
-            }
-            .into());
+            let column = answers.columns[0].report.name.clone();
+            return Err(TableError::TooFewRows { column, found: 1 }.into());
         }
-        inputs.keep(self.table.rows());
-        let members = training::train(&inputs, &target, (&recipe, folds), self.seed, progress)?;
+        inputs.keep(table.rows());
+        let recipes = Recipe::all(target.rows.len(), target.is_classes(), effort);
+        let teams = train(&inputs, &target, (&recipes, &folds), seed, progress)?;
+        let checked = checked_rows(&folds);
+        let team = blend(teams, &target, &checked)?;
+
+        let mut spread = Spread::default();
         if let Some(reports) = reports {
-            for (typed, wild) in self.answers.columns.iter().zip(&target.wild) {
+            for (typed, wild) in answers.columns.iter().zip(wild) {
                 reports[typed.index].wild_lines =
-                    wild.iter().map(|&row| self.table.lines[row]).collect();
+                    wild.iter().map(|&row| table.lines[row]).collect();
             }
             if self.importance {
-                let rises = importance::of_features(&members, &inputs, &target, self.seed)?;
-                encoder
-                    .features
-                    .iter()
-                    .zip(rises)
-                    .for_each(|(feature, rise)| reports[feature.column].importance = Some(rise));
+                let rises =
+                    importance::of_features((&team.networks, &folds), &inputs, &target, seed)?;
+                let pairs = encoder.features.iter().zip(rises);
+                pairs.for_each(|(feature, rise)| reports[feature.column].importance = Some(rise));
+            }
+            if !target.is_classes() {
+                let model = (&inputs, &target, meaning.units());
+                spread = Spread::learn((answers, groups), model, (&checked, &team.outputs), seed)?;
             }
         }
-        let (held_out, pooled) = training::pool(&members);
-        let truths = self.answers.columns.iter().map(|typed| &typed.values);
-        let scores =
-            self.scores(&target.outputs, &target.rows, truths, (&inputs, &held_out), &pooled);
-        let networks = members.into_iter().map(|member| member.network).collect();
-        Ok((Ensemble { encoder, networks }, target.outputs, scores))
-    }
-
-    /// The scores of the networks' outputs for `rows`, for a model that has `learned` from other rows.
-    fn scores<'v>(
-        &self,
-        meaning: &OutputMeaning,
-        learned: &[usize],
-        truths: impl Iterator<Item = &'v Values<'v>>,
-        (inputs, rows): (&Inputs<'_>, &[usize]),
-        outputs: &[f32],
-    ) -> Vec<Score> {
-        let score = |(index, truth)| {
-            self.answers.score(
-                index,
-                learned,
-                (truth, rows),
-                &meaning.answers(index, inputs, rows, outputs),
-            )
-        };
-        truths.enumerate().map(score).collect()
+        let ensemble =
+            Ensemble { encoder: encoder.clone(), networks: team.networks, meaning, spread };
+        let held_out = &checked[..folds.iter().map(|fold| fold.held_out.len()).sum()];
+        let truths = self.truths();
+        let scores = ensemble.scores(
+            (&inputs, held_out, &team.outputs),
+            &truths,
+            (&truths, &target.rows),
+        )?;
+        Ok((ensemble, scores))
     }
 
     /// By the date with the most different values: the scores on the latest fifth of the rows, of
@@ -149,49 +142,10 @@ impl TrainingTable<'_> {
         {
             return Ok(None);
         }
-        let (ensemble, meaning, _) = self.fit(encoder, &earlier, TRIAL_MEMBERS, &|_| (), None)?;
-        let inputs = ensemble.encoder.read(self.table, &latest)?;
-        let truths = self.answers.columns.iter().map(|typed| &typed.values);
-        let scores = self.scores(
-            &meaning,
-            &earlier,
-            truths,
-            (&inputs, &latest),
-            &ensemble.outputs(&inputs, &latest)?,
-        );
+        let (ensemble, _) = self.fit(&encoder, (&earlier, Effort::Quick), &|_| (), None)?;
+        let (inputs, truths) = (encoder.read(self.table, &latest)?, self.truths());
+        let outputs = inputs.outputs(&ensemble.networks, &latest)?;
+        let scores = ensemble.scores((&inputs, &latest, &outputs), &truths, (&truths, &earlier))?;
         Ok(Some((typed.report.name.clone(), scores)))
-    }
-
-    /// The scores of the finished model on another `table`, which has the targets too.
-    pub fn scores_on(
-        &self,
-        table: &Table,
-        ensemble: &Ensemble,
-        meaning: &OutputMeaning,
-    ) -> Result<Vec<Score>> {
-        let asides = find_asides(table);
-        let rows: Vec<_> = (0..table.rows())
-            .filter(|row| asides.binary_search_by_key(row, |aside| aside.0).is_err())
-            .collect();
-        let (places, mut doubts) = (self.schema.locate_targets(table)?, Doubts::default());
-        let truths = self.answers.columns.iter().zip(places).map(|(typed, index)| {
-            let source = ColumnRows { table, index, rows: &rows, spelling: self.spelling };
-            match typed.kind {
-                Kind::Category => Ok(source.categories(&typed.keys, &typed.notation)),
-                kind => source.quantities(kind, &typed.notation, &mut doubts),
-            }
-        });
-        let truths = all_or_faults(truths.collect(), doubts)?;
-        if rows.is_empty() {
-            return Err(crate::Error::EmptyData { what: "rows to validate on" });
-        }
-        let inputs = ensemble.encoder.read(table, &rows)?;
-        Ok(self.scores(
-            meaning,
-            &self.answers.rows,
-            truths.iter(),
-            (&inputs, &rows),
-            &ensemble.outputs(&inputs, &rows)?,
-        ))
     }
 }

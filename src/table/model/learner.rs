@@ -10,30 +10,32 @@ use core::fmt;
 
 use super::answers::Answers;
 use super::encoder::all_or_faults;
+use super::ensemble::Ensemble;
 use super::folds::Groups;
 use super::giveaway;
 use super::job::TrainingTable;
 use super::matching::Schema;
-use super::predict::{Classifier, Ensemble, Model, Regressor};
-use super::recipe::MEMBERS;
+use super::predict::{Classifier, Model, Regressor};
+use super::recipe::Effort;
 use super::report::Report;
-use super::target::OutputMeaning;
+use super::weights::Weighting;
 use crate::error::{Result, TableError};
 use crate::table::cells::{Header, Table};
 use crate::table::columns::{
-    Aside, ColumnReport, ColumnRows, Doubts, Hints, Kind, Role, find_asides,
+    Aside, ColumnReport, ColumnRows, Doubts, Hints, Kind, Role, data_rows,
 };
 use crate::table::text::{Spelling, name_key};
 
 /// What the user said about a column.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Override {
     Ignore,
     Group,
+    Weight,
     Read(Kind),
 }
 
-/// Fits models to tables. It needs no settings, and those that it has are about the data.
+/// Fits models to tables. It needs no settings. Beside its [effort](Self::effort), they are about the data.
 ///
 /// A column is given by its name or by its number, counted from 1. The same table and seed give
 /// the same model at any number of threads.
@@ -56,6 +58,8 @@ pub struct Learner<'a> {
     overrides: Vec<(String, Override)>,
     validation: Option<&'a Table>,
     spelling: Spelling,
+    weighting: Weighting,
+    effort: Effort,
     seed: u64,
     importance: bool,
     progress: Option<Box<dyn Fn(f64) + Send + Sync + 'a>>,
@@ -101,6 +105,31 @@ impl<'a> Learner<'a> {
         self
     }
 
+    /// Makes each row count by its number in this column, which is then no input. A row with a weight
+    /// of 0 is left out.
+    pub fn weights(mut self, column: impl ToString) -> Self {
+        self.overrides.push((column.to_string(), Override::Weight));
+        self
+    }
+
+    /// Makes each row of the class `label` count `weight` times. The probabilities are then those of
+    /// a table with that many more such rows, which trades the class's precision for its recall.
+    pub fn class_weight(mut self, label: impl ToString, weight: f64) -> Self {
+        self.weighting.by_class.push((label.to_string(), weight));
+        self
+    }
+
+    /// Makes all classes count the same, however few rows they have.
+    pub fn balance_classes(mut self) -> Self {
+        self.weighting.is_balanced = true;
+        self
+    }
+
+    /// Trades time and the model's size for accuracy. By default, [`Effort::Normal`].
+    pub fn effort(self, effort: Effort) -> Self {
+        Self { effort, ..self }
+    }
+
     /// Scores the finished model on `table`, which has the targets too, in place of held-out rows.
     pub fn validation(self, table: &'a Table) -> Self {
         Self { validation: Some(table), ..self }
@@ -130,34 +159,26 @@ impl<'a> Learner<'a> {
     /// Learns to predict the class in the column `target`.
     ///
     /// # Errors
-    /// A column is unknown, a cell is ambiguous or does not fit its column, no input is left, or
-    /// the target has too few rows, or too few or too many classes.
+    /// A column is unknown, a cell is ambiguous or does not fit its column, no input is left, a
+    /// weight is not valid, or the target has too few rows, or too few or too many classes.
     pub fn classify(&self, table: &Table, target: impl ToString) -> Result<(Classifier, Report)> {
-        match self.learn(table, &[target.to_string()], Some(true))? {
-            (ensemble, OutputMeaning::Classes(classes), report) => {
-                Ok((Classifier { ensemble, classes }, report))
-            }
-            _ => unreachable!("the target is one of classes"),
-        }
+        let (ensemble, report) = self.learn(table, &[target.to_string()], Some(true))?;
+        Ok((Classifier { ensemble }, report))
     }
 
     /// Learns to predict the numbers in the columns `targets`. A row may lack some of them.
     ///
     /// # Errors
-    /// A column is unknown, a cell is ambiguous or does not fit its column, no input is left, or
-    /// a target has too few rows.
+    /// A column is unknown, a cell is ambiguous or does not fit its column, no input is left, a
+    /// weight is not valid, or a target has too few rows.
     pub fn regress(
         &self,
         table: &Table,
         targets: impl IntoIterator<Item = impl ToString>,
     ) -> Result<(Regressor, Report)> {
         let targets: Vec<_> = targets.into_iter().map(|target| target.to_string()).collect();
-        match self.learn(table, &targets, Some(false))? {
-            (ensemble, OutputMeaning::Values(units), report) => {
-                Ok((Regressor { ensemble, units }, report))
-            }
-            _ => unreachable!("the target is one of values"),
-        }
+        let (ensemble, report) = self.learn(table, &targets, Some(false))?;
+        Ok((Regressor { ensemble }, report))
     }
 
     /// Classifies if `target` holds text or at most ten different whole numbers, and otherwise regresses.
@@ -165,8 +186,8 @@ impl<'a> Learner<'a> {
     /// # Errors
     /// As for [`classify`](Self::classify) and [`regress`](Self::regress).
     pub fn fit(&self, table: &Table, target: impl ToString) -> Result<(Model, Report)> {
-        let (ensemble, outputs, report) = self.learn(table, &[target.to_string()], None)?;
-        Ok((Model::new(ensemble, outputs), report))
+        let (ensemble, report) = self.learn(table, &[target.to_string()], None)?;
+        Ok((Model::new(ensemble), report))
     }
 
     fn learn(
@@ -174,19 +195,21 @@ impl<'a> Learner<'a> {
         table: &Table,
         targets: &[String],
         classify: Option<bool>,
-    ) -> Result<(Ensemble, OutputMeaning, Report)> {
-        let (names, hints, asides) = (table.index(), Hints::of(table), find_asides(table));
+    ) -> Result<(Ensemble, Report)> {
+        let (names, hints, (data, asides)) = (table.index(), Hints::of(table), data_rows(table));
         let targets =
             targets.iter().map(|target| names.find(target)).collect::<Result<Vec<_>>>()?;
         let overrides = self.overrides_by_column(table, &targets)?;
-        let data: Vec<_> = (0..table.rows())
-            .filter(|row| asides.binary_search_by_key(row, |aside| aside.0).is_err())
-            .collect();
+        let named = |wanted| {
+            Vec::from_iter((0..overrides.len()).filter(|&at| overrides[at] == Some(wanted)))
+        };
+        let (grouping, weighing) = (named(Override::Group), named(Override::Weight));
         let source = |index, rows| ColumnRows { table, index, rows, spelling: &self.spelling };
         let mut doubts = Doubts::default();
         let typed =
             targets.iter().map(|&index| source(index, &data).target(classify, hints, &mut doubts));
-        let answers = Answers::new(all_or_faults(typed.collect(), Doubts::default())?, &data)?;
+        let mut answers = Answers::new(all_or_faults(typed.collect(), Doubts::default())?, &data)?;
+        self.weighting.apply(&mut answers, (table, &self.spelling, hints), &weighing)?;
 
         let mut reports: Vec<_> =
             table.names().into_iter().map(|name| ColumnReport::new(name, Role::Ignored)).collect();
@@ -206,9 +229,7 @@ impl<'a> Learner<'a> {
         // Blank columns must not change the model, nor must the order of the columns.
         columns.retain(|typed| typed.report.role == Role::Input);
         columns.sort_by_cached_key(|typed| name_key(&table.columns[typed.index].name));
-        let grouping: Vec<_> = (0..overrides.len())
-            .filter(|&index| matches!(overrides[index], Some(Override::Group)))
-            .collect();
+        weighing.iter().for_each(|&index| reports[index].role = Role::Weight);
         grouping.iter().for_each(|&index| reports[index].role = Role::Group);
 
         let second_headers = asides.iter().filter(|aside| aside.1 == Aside::Header).count();
@@ -234,10 +255,10 @@ impl<'a> Learner<'a> {
         }
         let latest_scores = job.latest_scores()?;
         let progress = self.progress.as_deref().unwrap_or(&|_| ());
-        let (ensemble, outputs, held_out_scores) =
-            job.fit(encoder, &answers.rows, MEMBERS, progress, Some(&mut reports))?;
+        let (ensemble, held_out_scores) =
+            job.fit(&encoder, (&answers.rows, self.effort), progress, Some(&mut reports))?;
         let scores = match self.validation {
-            Some(table) => job.scores_on(table, &ensemble, &outputs)?,
+            Some(table) => ensemble.scores_on(table, Some((&job.truths(), &answers.rows)))?,
             None => held_out_scores,
         };
 
@@ -259,7 +280,7 @@ impl<'a> Learner<'a> {
             scores,
             latest_scores,
         };
-        Ok((ensemble, outputs, report))
+        Ok((ensemble, report))
     }
 
     /// The last thing said about each column, none of which may be about a target.
@@ -280,6 +301,7 @@ impl<'a> Learner<'a> {
                 _ if !targets.contains(&index) => Some(own),
                 Override::Ignore => return reused(index, "ignored"),
                 Override::Group => return reused(index, "a group"),
+                Override::Weight => return reused(index, "a weight"),
                 Override::Read(_) => return reused(index, "given a kind: the task sets that"),
             };
         }
@@ -292,6 +314,8 @@ impl fmt::Debug for Learner<'_> {
         let mut fields = f.debug_struct("Learner");
         fields.field("overrides", &self.overrides).field("spelling", &self.spelling);
         fields
+            .field("weighting", &self.weighting)
+            .field("effort", &self.effort)
             .field("seed", &self.seed)
             .field("importance", &self.importance)
             .finish_non_exhaustive()

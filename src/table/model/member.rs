@@ -1,32 +1,23 @@
 //! The training of one network of a model.
 
-use alloc::vec::Vec;
+use alloc::{boxed::Box, vec, vec::Vec};
 
 use nalgebra::DVector;
 use rand::{RngExt, rngs::Xoshiro256PlusPlus, seq::SliceRandom};
 
-use super::folds::FoldRows;
-use super::inputs::{Inputs, outputs};
-use super::recipe::Recipe;
+use super::encoding::{Feature, Form};
+use super::inputs::Inputs;
+use super::recipe::{EMBEDDING_WIDTH, Recipe};
 use super::target::Target;
-use crate::activation::{Identity, Relu};
-use crate::optim::{AdamW, Schedule};
-use crate::{Dataset, Init, Network, Result, Trainer, WithMissing};
+use crate::activation::Identity;
+use crate::optim::{AdamW, Muon, Optimizer, Schedule};
+use crate::{Init, Network, Result, Trainer};
 
 /// The gains are updated this many times in a run, but only during its first part.
 const GAIN_UPDATES: usize = 60;
 const GAINS_SETTLE_AT: f64 = 0.7;
 /// Each sample's noise starts at one of this many places in a fixed stock.
 const NOISE_STARTS: usize = 1 << 14;
-
-/// A network, with its outputs for the rows that it has not seen.
-pub(super) struct Member {
-    pub network: Network,
-    pub held_out: Vec<usize>,
-    pub outputs: Vec<f32>,
-    /// The twins of its fold, and its outputs for them.
-    pub twins: (Vec<usize>, Vec<f32>),
-}
 
 /// A network in training.
 pub(super) struct Trainee<'a> {
@@ -39,46 +30,94 @@ pub(super) struct Trainee<'a> {
     /// The training rows, and how many of them this epoch has used.
     rows: Vec<usize>,
     used: usize,
-    held_out: Vec<usize>,
-    twins: Vec<usize>,
     step: usize,
-    /// A factor on each input, and the one that it started with.
+    /// A factor on each dense input, and the one that it started with.
     gains: Vec<f32>,
     first_gains: Vec<f32>,
     noise: Vec<f32>,
+    /// For each large category, the index that is learned in place of each one.
+    stand_ins: Vec<Vec<usize>>,
+}
+
+/// The number of the first hidden layer. It reads the dense inputs, then a vector for each large
+/// category, and then one for each free text, which the layers before it make.
+pub(super) fn first_hidden(inputs: &Inputs<'_>) -> usize {
+    inputs.in_form(Form::Words).count()
+}
+
+fn draw(
+    inputs: &Inputs<'_>,
+    recipe: &Recipe,
+    outputs: usize,
+    rng: &mut Xoshiro256PlusPlus,
+) -> Result<Network> {
+    let (mut builder, mut fan_in) = (Network::builder(inputs.width), inputs.dense);
+    if (1..inputs.width).contains(&inputs.dense) {
+        builder = builder.branch(|all| all.slice(0..inputs.dense));
+    }
+    for (_, feature, span) in inputs.in_form(Form::Index).chain(inputs.in_form(Form::Words)) {
+        builder = builder.branch(|all| {
+            let vector = match (feature.form(), all.slice(span)) {
+                (Form::Index, index) => index.embedding(feature.indices(), EMBEDDING_WIDTH),
+                (_, words) => words.layer(EMBEDDING_WIDTH, Identity).without_bias(),
+            };
+            // A category or a word that training has not met then says nothing.
+            vector.init(Init::Normal { deviation: 0.0 })
+        });
+        fan_in += EMBEDDING_WIDTH;
+    }
+    // Small weights let the data, and not the draw, decide which inputs matter.
+    let mut size = recipe.first_weights;
+    for &width in &recipe.widths {
+        let deviation = size / (fan_in as f64).sqrt();
+        builder = builder.layer(width, recipe.activation.clone()).init(Init::Normal { deviation });
+        builder = if recipe.layer_norm { builder.layer_norm() } else { builder };
+        builder = if recipe.dropout > 0.0 { builder.dropout(recipe.dropout) } else { builder };
+        (fan_in, size) = (width, 0.6);
+    }
+    builder.layer(outputs, Identity).init(Init::Normal { deviation: 0.03 }).build(rng)
+}
+
+/// The categories that have fewer than `least` of the `rows` share the index of an unseen one.
+fn stand_ins(inputs: &Inputs<'_>, rows: &[usize], least: usize) -> Vec<Vec<usize>> {
+    let of_feature = |(at, feature, _): (usize, &Feature, _)| {
+        let mut counts = vec![0; feature.indices()];
+        rows.iter().for_each(|&row| counts[feature.index(inputs.values(at).get(row))] += 1);
+        let stand_in =
+            |index: usize| if counts[index] < least { feature.keys().len() } else { index };
+        (0..counts.len()).map(stand_in).collect()
+    };
+    inputs.in_form(Form::Index).map(of_feature).collect()
 }
 
 impl<'a> Trainee<'a> {
-    /// `bin_gain` is how strong the bins are at first, beside the other inputs.
     pub fn new(
         inputs: &'a Inputs<'a>,
         target: &'a Target,
         recipe: &'a Recipe,
-        FoldRows { training: rows, held_out, twins }: FoldRows,
-        bin_gain: f32,
+        rows: Vec<usize>,
         mut rng: Xoshiro256PlusPlus,
     ) -> Result<Self> {
-        // Small weights let the data, and not the draw, decide which inputs matter.
-        let (mut builder, mut fan_in) = (Network::builder(inputs.width), inputs.width);
-        for &width in &recipe.widths {
-            builder = builder
-                .layer(width, Relu)
-                .init(Init::Normal { deviation: 0.6 / (fan_in as f64).sqrt() });
-            fan_in = width;
+        let network = draw(inputs, recipe, target.width, &mut rng)?;
+        let optimizer: Box<dyn Optimizer> = match recipe.muon {
+            true => Box::new(Muon::new(recipe.rate).weight_decay(recipe.decay)),
+            false => Box::new(AdamW::new(recipe.rate).betas(0.9, 0.95).weight_decay(recipe.decay)),
+        };
+        let mut trainer = Trainer::new(target.training_loss(recipe.smoothing), optimizer)
+            .epochs(recipe.steps)
+            .schedule(Schedule::cosine(0.1))
+            .l1(recipe.l1)
+            .seed(rng.random());
+        if recipe.is_averaged {
+            trainer = trainer.average_weights(1.0 - 20.0 / recipe.steps as f64);
         }
-        let network = builder
-            .layer(target.outputs.len(), Identity)
-            .init(Init::Normal { deviation: 0.03 })
-            .draw(&mut rng)?;
-        let optimizer = AdamW::new(recipe.rate).betas(0.9, 0.95).weight_decay(0.05);
-        let trainer = Trainer::new(target.training_loss(), optimizer);
-        let trainer = trainer.epochs(recipe.steps).schedule(Schedule::cosine(0.1)).l1(recipe.l1);
-
-        let gains: Vec<_> =
-            inputs.bins().into_iter().map(|is_bin| if is_bin { bin_gain } else { 1.0 }).collect();
+        let bins = inputs.in_form(Form::Dense).flat_map(|(_, feature, _)| feature.bins());
+        let gains: Vec<_> = bins.map(|is_bin| if is_bin { recipe.bin_gain } else { 1.0 }).collect();
+        let (used, first_gains) = (rows.len(), gains.clone());
         let bound = 3_f32.sqrt() * recipe.noise;
         let noise =
-            (0..NOISE_STARTS + inputs.width).map(|_| rng.random_range(-bound..=bound)).collect();
+            (0..NOISE_STARTS + inputs.dense).map(|_| rng.random_range(-bound..=bound)).collect();
+        let stand_ins = stand_ins(inputs, &rows, recipe.least_rows);
         Ok(Self {
             inputs,
             target,
@@ -86,82 +125,81 @@ impl<'a> Trainee<'a> {
             network,
             trainer,
             rng,
-            used: rows.len(),
             rows,
-            held_out,
-            twins,
+            used,
             step: 0,
-            first_gains: gains.clone(),
             gains,
+            first_gains,
             noise,
+            stand_ins,
         })
     }
 
-    /// Trains up to `step`, and returns the network as it then is.
-    pub fn advance(&mut self, step: usize) -> Result<Member> {
-        while self.step < step {
+    /// Trains up to this `share` of the run, and returns the network as it then is.
+    pub fn advance(&mut self, share: f64) -> Result<Network> {
+        let steps = self.recipe.steps;
+        while self.step < (share * steps as f64) as usize {
             self.learn_batch()?;
             self.step += 1;
-            let steps = self.recipe.steps;
             if self.step.is_multiple_of(steps / GAIN_UPDATES)
                 && (self.step as f64) < GAINS_SETTLE_AT * steps as f64
             {
                 self.update_gains();
             }
         }
-        // With the gains in its weights, it is an ordinary network.
-        let mut network = self.network.clone();
-        let mut weights = network.layers()[0].weights().into_owned();
+        // With the gains and the stand-ins in its parameters, it is an ordinary network.
+        let mut network = self.trainer.average().unwrap_or(&self.network).clone();
+        let first = first_hidden(self.inputs);
+        let mut weights = network.layers()[first].weights().into_owned();
         weights.column_iter_mut().zip(&self.gains).for_each(|(mut column, &gain)| column *= gain);
-        network.set_weights(0, weights)?;
-        let answer = |rows: &[usize]| -> Result<_> {
-            let parts =
-                self.inputs.parts(rows).map(|rows| outputs(&network, &self.inputs.of(rows)));
-            Ok((rows.to_vec(), parts.collect::<Result<Vec<_>>>()?.concat()))
-        };
-        let ((held_out, outputs), twins) = (answer(&self.held_out)?, answer(&self.twins)?);
-        Ok(Member { network, held_out, outputs, twins })
+        network.set_weights(first, weights)?;
+        let tables = network.embeddings().zip(&self.stand_ins);
+        let tables = Vec::from_iter(tables.map(|(table, indices)| table.select_columns(indices)));
+        tables
+            .into_iter()
+            .enumerate()
+            .try_for_each(|(at, table)| network.set_embedding(at, table))?;
+        Ok(network)
     }
 
     fn learn_batch(&mut self) -> Result<f64> {
-        let (len, width) = (self.recipe.batch.min(self.rows.len()), self.inputs.width);
+        let len = self.recipe.batch.min(self.rows.len());
         if self.used + len > self.rows.len() {
             self.rows.shuffle(&mut self.rng);
             self.used = 0;
         }
         let rows = &self.rows[self.used..][..len];
         self.used += len;
-        let mut samples = self.inputs.of(rows);
-        for sample in samples.chunks_mut(width) {
+        let mut filled = self.inputs.filled_of(rows);
+        for sample in filled.chunks_mut(self.inputs.filled.max(1)) {
+            let (dense, indices) = sample.split_at_mut(self.inputs.dense);
             let noise = &self.noise[self.rng.random_range(0..NOISE_STARTS)..];
-            sample
-                .iter_mut()
-                .zip(&self.gains)
-                .zip(noise)
-                .for_each(|((input, gain), noise)| *input = *input * gain + noise);
+            let changes = self.gains.iter().zip(noise);
+            dense.iter_mut().zip(changes).for_each(|(input, (gain, noise))| {
+                // An input without a gain stays zero, which the products skip.
+                *input = if *gain > 0.0 { *input * gain + noise } else { 0.0 }
+            });
+            let pairs = indices.iter_mut().zip(&self.stand_ins);
+            pairs.for_each(|(index, stand_ins)| *index = stand_ins[*index as usize] as f32);
         }
-        if self.target.is_classes() {
-            self.trainer.step(
-                &mut self.network,
-                &Dataset::from_slice(&samples, width, &self.target.labels_of(rows))?,
-            )
-        } else {
-            self.trainer.step(
-                &mut self.network,
-                &Dataset::from_slice(&samples, width, &WithMissing(self.target.values_of(rows)))?,
-            )
-        }
+        let samples = self.inputs.with_words(rows, filled)?;
+        self.target.teach((&mut self.trainer, &mut self.network), rows, &samples)
     }
 
     /// Turns up the inputs whose weights have grown, and turns down the rest. This selects
     /// features softly, as RealMLP's scaling layer does, with no further kind of layer.
     fn update_gains(&mut self) {
-        let weights = self.network.layers()[0].weights();
-        let strengths = DVector::from_iterator(
-            weights.ncols(),
-            weights.column_iter().map(|column| column.norm().powf(1.5)),
-        );
-        let usual = (strengths.norm() / (strengths.len() as f32).sqrt()).max(f32::MIN_POSITIVE);
+        let weights = self.network.layers()[first_hidden(self.inputs)].weights();
+        let strength = |input, _| weights.column(input).norm().powf(self.recipe.selection);
+        let mut strengths = DVector::from_fn(self.gains.len(), strength);
+        let usual = |own: &[f32]| {
+            (own.iter().map(|strength| strength.powi(2)).sum::<f32>() / own.len() as f32).sqrt()
+        };
+        for (.., span) in self.inputs.in_form(Form::Dense).filter(|_| self.recipe.selects_columns) {
+            let own = &mut strengths.as_mut_slice()[span];
+            own.fill(usual(own));
+        }
+        let usual = usual(strengths.as_slice()).max(f32::MIN_POSITIVE);
         for ((gain, first), strength) in
             self.gains.iter_mut().zip(&self.first_gains).zip(&strengths)
         {

@@ -1,9 +1,12 @@
 //! From typed columns to a model, and its predictions.
 
 mod answers;
+mod blend;
 mod calibration;
 mod encoder;
 mod encoding;
+mod ensemble;
+mod export;
 mod file;
 mod folds;
 mod giveaway;
@@ -14,15 +17,23 @@ mod learner;
 mod matching;
 mod member;
 mod predict;
+mod quantity;
+mod raw;
 mod recipe;
 mod report;
+mod scores;
+mod spread;
 mod standard;
 mod target;
 mod training;
 mod trend;
 mod unit;
+mod weights;
 
 pub use answers::MAX_CLASSES;
 pub use learner::Learner;
 pub use predict::{Classifier, Model, Regressor};
-pub use report::{Report, Score, Unfamiliar};
+pub use raw::{Content, NetworkInput};
+pub use recipe::Effort;
+pub use report::{Report, Unfamiliar};
+pub use scores::Score;

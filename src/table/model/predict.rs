@@ -11,63 +11,18 @@ use std::io::{self, Write};
 use nalgebra::DMatrix;
 
 use super::calibration::probabilities;
-use super::encoder::Encoder;
-use super::inputs::{Inputs, outputs};
-use super::matching::Schema;
+use super::ensemble::Ensemble;
+use super::export;
+use super::raw::NetworkInput;
 use super::report::Unfamiliar;
+use super::scores::Score;
 use super::target::OutputMeaning;
-use super::unit::Unit;
+use crate::error::{Allowed, TableError};
 use crate::format::disk::failure;
 use crate::table::cells::Table;
 use crate::table::read::Reader;
 use crate::table::text::is_number;
-use crate::{Network, Result, metrics};
-
-/// An encoder, and networks whose outputs are averaged.
-#[derive(Clone, Debug)]
-pub(super) struct Ensemble {
-    pub encoder: Encoder,
-    pub networks: Vec<Network>,
-}
-
-impl Ensemble {
-    /// The mean outputs for `rows`, one after another.
-    pub fn outputs(&self, inputs: &Inputs<'_>, rows: &[usize]) -> Result<Vec<f32>> {
-        let mut all = Vec::with_capacity(rows.len() * self.networks[0].outputs());
-        for rows in inputs.parts(rows) {
-            let (samples, start) = (inputs.of(rows), all.len());
-            all.resize(start + rows.len() * self.networks[0].outputs(), 0.0);
-            for network in &self.networks {
-                let shares = outputs(network, &samples)?
-                    .into_iter()
-                    .map(|output| output / self.networks.len() as f32);
-                all[start..].iter_mut().zip(shares).for_each(|(mean, share)| *mean += share);
-            }
-        }
-        Ok(all)
-    }
-
-    /// Calls `take` with each row of data and its mean outputs, in order, and returns their number.
-    fn predict(
-        &self,
-        table: &Table,
-        mut take: impl FnMut(&Inputs<'_>, usize, &[f32]) -> Result<()>,
-    ) -> Result<usize> {
-        let rows = self.encoder.rows_to_answer(table)?;
-        let inputs = self.encoder.read(table, &rows)?;
-        for part in inputs.parts(&rows) {
-            let outputs = self.outputs(&inputs, part)?;
-            let mut each = part.iter().zip(outputs.chunks(self.networks[0].outputs()));
-            each.try_for_each(|(&row, outputs)| take(&inputs, row, outputs))?;
-        }
-        Ok(rows.len())
-    }
-
-    fn targets(&self) -> Vec<&str> {
-        let Schema { names, targets, .. } = &self.encoder.schema;
-        targets.iter().map(|&target| &*names[target]).collect()
-    }
-}
+use crate::{Float, Network, Result, metrics};
 
 /// Predicts the class of each row of a table. It comes from [`Learner::classify`](super::Learner::classify).
 ///
@@ -87,13 +42,12 @@ impl Ensemble {
 #[derive(Clone, Debug)]
 pub struct Classifier {
     pub(super) ensemble: Ensemble,
-    pub(super) classes: Vec<String>,
 }
 
 impl Classifier {
     /// The labels as the training table spells them, in sorted order.
     pub fn classes(&self) -> &[String] {
-        &self.classes
+        self.ensemble.meaning.classes()
     }
 
     /// The likeliest label for each row.
@@ -104,7 +58,8 @@ impl Classifier {
     pub fn predict(&self, table: &Table) -> Result<Vec<&str>> {
         let mut labels = Vec::with_capacity(table.rows());
         self.ensemble.predict(table, |_, _, logits| {
-            metrics::label(logits).map(|label| labels.push(&*self.classes[label]))
+            let mut each = logits.chunks(self.classes().len()).map(metrics::label);
+            each.try_for_each(|label| label.map(|label| labels.push(&*self.classes()[label])))
         })?;
         Ok(labels)
     }
@@ -116,10 +71,10 @@ impl Classifier {
     pub fn probabilities(&self, table: &Table) -> Result<DMatrix<f64>> {
         let mut values = Vec::new();
         let rows = self.ensemble.predict(table, |_, _, logits| {
-            values.extend(probabilities(logits));
+            values.extend(logits.chunks(self.classes().len()).flat_map(probabilities));
             Ok(())
         })?;
-        Ok(DMatrix::from_row_slice(rows, self.classes.len(), &values))
+        Ok(DMatrix::from_row_slice(rows, self.classes().len(), &values))
     }
 
     /// Writes the [probabilities](Self::probabilities) as CSV, under a header of the classes.
@@ -132,7 +87,7 @@ impl Classifier {
         let probabilities = self.probabilities(table)?;
         let mut writer = csv::Writer::from_writer(output);
         let mut write = || {
-            writer.write_record(self.classes.iter().map(|class| as_text(class).into_owned()))?;
+            writer.write_record(self.classes().iter().map(|class| as_text(class).into_owned()))?;
             for row in probabilities.row_iter() {
                 writer.write_record(row.iter().map(|&share| (share as f32).to_string()))?;
             }
@@ -163,7 +118,6 @@ fn as_text(label: &str) -> Cow<'_, str> {
 #[derive(Clone, Debug)]
 pub struct Regressor {
     pub(super) ensemble: Ensemble,
-    pub(super) units: Vec<Unit>,
 }
 
 impl Regressor {
@@ -175,17 +129,57 @@ impl Regressor {
     /// The table lacks a column that the model needs, a cell does not fit its column, or a row
     /// of empty cells lies between others.
     pub fn predict(&self, table: &Table) -> Result<DMatrix<f64>> {
-        let mut values = Vec::new();
-        let rows = self.ensemble.predict(table, |inputs, row, outputs| {
-            values.extend(
-                self.units
-                    .iter()
-                    .zip(outputs)
-                    .map(|(unit, &output)| unit.value(output, inputs, row)),
-            );
+        let (units, mut values) = (self.ensemble.meaning.units(), Vec::new());
+        let rows = self.ensemble.predict(table, |inputs, rows, outputs| {
+            for (&row, outputs) in rows.iter().zip(outputs.chunks(units.len())) {
+                let own = units.iter().zip(outputs);
+                values
+                    .extend(own.map(|(unit, &output)| unit.value(unit.clamp(output), inputs, row)));
+            }
             Ok(())
         })?;
-        Ok(DMatrix::from_row_slice(rows, self.units.len(), &values))
+        Ok(DMatrix::from_row_slice(rows, units.len(), &values))
+    }
+
+    /// The lower and the upper ends of intervals that hold the truth for the share `coverage` of rows
+    /// like the training ones. Each matrix is like that of [`predict`](Self::predict).
+    ///
+    /// They are wider where the held-out rows showed larger errors.
+    ///
+    /// ```
+    /// use perceptra::table::{Learner, Table};
+    ///
+    /// // Rents stray from 12 a square metre by up to a tenth.
+    /// let rent = |at: i32| f64::from(12 * (at / 4)) * (1.0 + f64::from(at * 37 % 21 - 10) / 100.0);
+    /// let table = Table::new().numbers("area", (80..800).map(|at| at / 4))?.numbers("rent", (80..800).map(rent))?;
+    /// let (model, _) = Learner::new().regress(&table, ["rent"])?;
+    /// let [low, high] = model.intervals(&Table::new().numbers("area", [30, 180])?, 0.9)?;
+    /// assert!(low[1] < 2160.0 && 2160.0 < high[1]);
+    /// assert!(high[1] - low[1] > 2.0 * (high[0] - low[0]));
+    /// # Ok::<(), perceptra::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// `coverage` is not between 0 and 1, the model was saved before format version 3, or as for
+    /// [`predict`](Self::predict).
+    pub fn intervals(&self, table: &Table, coverage: f64) -> Result<[DMatrix<f64>; 2]> {
+        let Ensemble { meaning, spread, .. } = &self.ensemble;
+        Allowed::Share.check("the coverage", coverage)?;
+        if spread.quantiles.is_empty() {
+            return Err(TableError::NoIntervals.into());
+        }
+        let (units, mut ends) = (meaning.units(), [Vec::new(), Vec::new()]);
+        let rows = self.ensemble.predict(table, |inputs, rows, outputs| {
+            let reaches = spread.reaches(inputs, rows, coverage)?;
+            for (at, (&output, reach)) in outputs.iter().zip(reaches).enumerate() {
+                let (unit, row) = (&units[at % units.len()], rows[at / units.len()]);
+                for (end, reach) in ends.iter_mut().zip(reach) {
+                    end.push(unit.value(unit.clamp(output) + reach, inputs, row));
+                }
+            }
+            Ok(())
+        })?;
+        Ok(ends.map(|values| DMatrix::from_row_slice(rows, units.len(), &values)))
     }
 }
 
@@ -199,17 +193,18 @@ pub enum Model {
 }
 
 impl Model {
-    pub(super) fn new(ensemble: Ensemble, outputs: OutputMeaning) -> Self {
-        match outputs {
-            OutputMeaning::Classes(classes) => Self::Classifier(Classifier { ensemble, classes }),
-            OutputMeaning::Values(units) => Self::Regressor(Regressor { ensemble, units }),
+    pub(super) fn new(ensemble: Ensemble) -> Self {
+        match ensemble.meaning {
+            OutputMeaning::Classes(_) => Self::Classifier(Classifier { ensemble }),
+            OutputMeaning::Values(_) => Self::Regressor(Regressor { ensemble }),
         }
     }
 
-    fn ensemble(&self) -> &Ensemble {
+    pub(super) fn ensemble(&self) -> &Ensemble {
         match self {
-            Self::Classifier(Classifier { ensemble, .. })
-            | Self::Regressor(Regressor { ensemble, .. }) => ensemble,
+            Self::Classifier(Classifier { ensemble }) | Self::Regressor(Regressor { ensemble }) => {
+                ensemble
+            }
         }
     }
 }
@@ -223,10 +218,46 @@ macro_rules! shared_methods {
                 $ensemble.targets()
             }
 
-            /// The networks whose outputs are averaged: logits, or standardised values.
+            /// The networks whose outputs are averaged, which gives logits or standardised values.
             pub fn networks(&self) -> &[Network] {
                 let $this = self;
                 &$ensemble.networks
+            }
+
+            /// A score for each target on a `table` that has them too. The baseline is the best
+            /// constant answer for that table.
+            ///
+            /// # Errors
+            /// The table lacks a target, no row has one, or as for `predict`.
+            pub fn score(&self, table: &Table) -> Result<Vec<Score>> {
+                let $this = self;
+                $ensemble.scores_on(table, None)
+            }
+
+            /// The whole model as one network, from the [raw inputs](Self::network_inputs) to the
+            /// probabilities of the classes, or to the targets in their own units. See the
+            /// [manual](crate::manual::tables#deployment).
+            ///
+            /// # Errors
+            /// `T` cannot hold a column's values, or tell them apart.
+            pub fn to_network<T: Float>(&self) -> Result<Network<T>> {
+                let $this = self;
+                export::network(&$ensemble)?.cast()
+            }
+
+            /// What [that network](Self::to_network) takes, in the order of the training table's columns.
+            pub fn network_inputs(&self) -> Vec<NetworkInput> {
+                let $this = self;
+                $ensemble.encoder.network_inputs()
+            }
+
+            /// The rows of `table` as samples for [that network](Self::to_network), one in each column.
+            ///
+            /// # Errors
+            /// A number or a date is missing in a column that had no gaps in training, or as for `predict`.
+            pub fn network_samples(&self, table: &Table) -> Result<DMatrix<f64>> {
+                let $this = self;
+                $ensemble.encoder.network_samples(table)
             }
 
             /// A reader that knows the model's columns, and so can tell a header from data even

@@ -3,6 +3,7 @@
 use alloc::{format, string::String, vec::Vec};
 use core::fmt;
 
+use super::scores::Score;
 use crate::table::columns::{Aside, ColumnReport};
 
 /// How a table was read, and how well the model predicts it. Print it to see everything.
@@ -11,7 +12,7 @@ use crate::table::columns::{Aside, ColumnReport};
 pub struct Report {
     /// The rows that were learned from.
     pub rows: usize,
-    /// The rows that were not, because they have no target.
+    /// The rows that were not, because they have no target, or a weight of 0.
     pub rows_without_target: usize,
     /// Whether the columns have names.
     pub header: bool,
@@ -26,42 +27,12 @@ pub struct Report {
     /// Every column of the table, in order.
     pub columns: Vec<ColumnReport>,
     /// A validation score for each target: on the validation table if there is one. Otherwise each
-    /// row is scored by the one network that held it out, and the networks together usually do a
+    /// row is scored by the networks that held it out, and all networks together usually do a
     /// little better.
     pub scores: Vec<Score>,
     /// If an input is a date: its column, and the scores on the latest fifth of the rows of a model
     /// that has learned from the earlier ones alone. They show how the future will be predicted.
     pub latest_scores: Option<(String, Vec<Score>)>,
-}
-
-/// How well a target is predicted on rows that were not learned from.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Score {
-    /// The target's name.
-    pub target: String,
-    /// `accuracy`, or `RMSE` in the target's units.
-    pub metric: &'static str,
-    /// The model's score.
-    pub value: f64,
-    /// The score of always answering the commonest class, or the mean.
-    pub baseline: f64,
-}
-
-impl fmt::Display for Score {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [value, baseline] = [self.value, self.baseline].map(|score| {
-            match score == 0.0 || (0.01..1e7).contains(&score) {
-                true => format!("{score:.4}"),
-                false => format!("{score:.3e}"),
-            }
-        });
-        write!(
-            f,
-            "{} for {:?}: {value} (baseline, a constant answer: {baseline})",
-            self.metric, self.target
-        )
-    }
 }
 
 impl fmt::Display for Report {

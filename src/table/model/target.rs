@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::answers::Answers;
 use super::calibration::log_loss;
-use super::inputs::Inputs;
+use super::inputs::{Inputs, Samples};
 use super::standard::Standard;
 use super::unit::{self, Unit};
+use crate::data::Targets;
 use crate::loss::{CrossEntropy, Loss, MeanSquaredError};
+use crate::{Dataset, Network, Result, Trainer, WithMissing};
 
 /// What the outputs of a model's networks stand for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,124 +23,172 @@ pub(super) enum OutputMeaning {
 
 impl OutputMeaning {
     pub fn len(&self) -> usize {
-        match self {
-            Self::Classes(classes) => classes.len(),
-            Self::Values(units) => units.len(),
-        }
+        self.classes().len() + self.units().len()
     }
 
-    /// For each of `rows`, the class or the value of target `index` that its `outputs` stand for.
-    pub fn answers(
-        &self,
-        index: usize,
-        inputs: &Inputs<'_>,
-        rows: &[usize],
-        outputs: &[f32],
-    ) -> Vec<f64> {
-        let answer = |(&row, outputs): (&usize, &[f32])| match self {
-            Self::Classes(_) => {
-                crate::metrics::label(outputs).map_or(f64::NAN, |class| class as f64)
-            }
-            Self::Values(units) => units[index].value(outputs[index], inputs, row),
-        };
-        rows.iter().zip(outputs.chunks(self.len())).map(answer).collect()
+    pub fn classes(&self) -> &[String] {
+        if let Self::Classes(classes) = self { classes } else { &[] }
+    }
+
+    pub fn units(&self) -> &[Unit] {
+        if let Self::Values(units) = self { units } else { &[] }
     }
 }
 
 /// The outputs that the networks should give for some rows of a table.
 pub(super) struct Target {
-    pub outputs: OutputMeaning,
     /// Those of the rows that have an answer to learn.
     pub rows: Vec<usize>,
-    /// For each target, the rows whose value is wild and is left out.
-    pub wild: Vec<Vec<usize>>,
-    /// For a classifier, the class of each of the table's rows.
-    labels: Vec<usize>,
-    /// For a regressor, the outputs for each of the table's rows, with NaN for gaps.
-    values: Vec<f32>,
+    /// The outputs of a network.
+    pub width: usize,
+    truth: Truth,
+    /// For each of the table's rows, with a mean of 1. It is empty if all count alike.
+    weights: Vec<f32>,
+}
+
+/// The answers for each of the table's rows.
+enum Truth {
+    Labels(Vec<usize>),
+    /// Gaps are NaN.
+    Values(Vec<f32>, Deviances),
 }
 
 impl Target {
-    pub fn learn(answers: &Answers<'_>, inputs: &Inputs<'_>, rows: &[usize]) -> Self {
+    /// Also returns, for each target, the rows whose value is wild and is left out.
+    pub fn learn(
+        answers: &Answers<'_>,
+        inputs: &Inputs<'_>,
+        rows: &[usize],
+    ) -> (Self, OutputMeaning, Vec<Vec<usize>>) {
         let (len, width) = (answers.rows.last().map_or(0, |last| last + 1), answers.columns.len());
         if answers.are_classes() {
-            let (outputs, labels) = (
-                OutputMeaning::Classes(answers.columns[0].labels.clone()),
-                (0..len).map(|row| answers.class(row)).collect(),
-            );
-            return Self {
-                outputs,
-                rows: rows.into(),
-                wild: vec![Vec::new()],
-                labels,
-                values: Vec::new(),
-            };
+            let classes = answers.columns[0].labels.clone();
+            let truth = Truth::Labels((0..len).map(|row| answers.class(row)).collect());
+            let target = Self::new(answers, rows.into(), classes.len(), truth);
+            return (target, OutputMeaning::Classes(classes), Vec::new());
         }
         let (units, wild): (Vec<_>, Vec<_>) =
             answers.columns.iter().map(|typed| Unit::learn(&typed.values, inputs, rows)).unzip();
         let mut values = vec![f32::NAN; len * width];
         for (index, (typed, unit)) in answers.columns.iter().zip(&units).enumerate() {
             for &row in rows {
-                values[row * width + index] = typed
-                    .values
-                    .get(row)
-                    .known()
-                    .map_or(f32::NAN, |value| unit.output(value, inputs, row));
+                let value = typed.values.get(row).known();
+                values[row * width + index] =
+                    value.map_or(f32::NAN, |value| unit.output(value, inputs, row));
             }
             wild[index].iter().for_each(|row| values[row * width + index] = f32::NAN);
         }
-        let rows = rows
-            .iter()
-            .copied()
-            .filter(|row| values[row * width..][..width].iter().any(|value| !value.is_nan()))
-            .collect();
-        Self { outputs: OutputMeaning::Values(units), rows, wild, labels: Vec::new(), values }
+        let target = Self::of_values(answers, values, units.iter().map(Unit::tail).collect());
+        (target, OutputMeaning::Values(units), wild)
+    }
+
+    /// `values` has one for each of the `tails` and each of the table's rows.
+    pub fn of_values(
+        answers: &Answers<'_>,
+        values: Vec<f32>,
+        tails: Vec<Option<Standard>>,
+    ) -> Self {
+        let is_known = |values: &[f32]| values.iter().any(|value| !value.is_nan());
+        let rows = values.chunks(tails.len()).enumerate().filter(|pair| is_known(pair.1));
+        let rows = rows.map(|pair| pair.0).collect();
+        Self::new(answers, rows, tails.len(), Truth::Values(values, Deviances(tails)))
+    }
+
+    fn new(answers: &Answers<'_>, rows: Vec<usize>, width: usize, truth: Truth) -> Self {
+        let mean: f64 = rows.iter().map(|&row| answers.weight(row) / rows.len() as f64).sum();
+        let weights = answers.weights.iter().map(|weight| (weight / mean) as f32).collect();
+        Self { rows, width, truth, weights }
     }
 
     pub fn is_classes(&self) -> bool {
-        matches!(self.outputs, OutputMeaning::Classes(_))
+        matches!(self.truth, Truth::Labels(_))
     }
 
-    pub fn labels_of(&self, rows: &[usize]) -> Vec<usize> {
-        rows.iter().map(|&row| self.labels[row]).collect()
+    /// The outputs that a row should have. A class has none.
+    pub fn values(&self, row: usize) -> &[f32] {
+        match &self.truth {
+            Truth::Labels(_) => &[],
+            Truth::Values(values, _) => &values[row * self.width..][..self.width],
+        }
     }
 
-    pub fn values_of(&self, rows: &[usize]) -> Vec<f32> {
-        let width = self.outputs.len();
-        rows.iter().flat_map(|row| &self.values[row * width..][..width]).copied().collect()
-    }
-
-    fn deviances(&self) -> Option<Deviances> {
-        let OutputMeaning::Values(units) = &self.outputs else { return None };
-        Some(Deviances(units.iter().map(Unit::tail).collect()))
-    }
-
-    pub fn training_loss(&self) -> Box<dyn Loss> {
-        match self.deviances() {
-            None => Box::new(CrossEntropy.smoothed(0.02)),
-            Some(deviances) if deviances.0.iter().all(Option::is_none) => {
+    /// `smoothing` is that of a classifier's labels.
+    pub fn training_loss(&self, smoothing: f64) -> Box<dyn Loss> {
+        match &self.truth {
+            Truth::Labels(_) => Box::new(CrossEntropy.smoothed(smoothing)),
+            Truth::Values(_, tails) if tails.0.iter().all(Option::is_none) => {
                 Box::new(MeanSquaredError)
             }
-            Some(deviances) => Box::new(deviances),
+            Truth::Values(_, deviances) => Box::new(deviances.clone()),
         }
+    }
+
+    /// Takes one step of training on the `samples` of `rows`.
+    pub fn teach(
+        &self,
+        (trainer, network): (&mut Trainer<'_>, &mut Network),
+        rows: &[usize],
+        samples: &Samples,
+    ) -> Result<f64> {
+        fn batch<'a>(
+            samples: &'a Samples,
+            width: usize,
+            targets: &'a impl Targets<f32>,
+        ) -> Result<Dataset<'a>> {
+            match samples {
+                Samples::Dense(samples) => Dataset::from_slice(samples, width, targets),
+                Samples::Sparse(samples) => Dataset::from_sparse(samples, targets),
+            }
+        }
+        let (labels, values): (Vec<usize>, WithMissing<Vec<f32>>);
+        let batch = match &self.truth {
+            Truth::Labels(all) => {
+                labels = rows.iter().map(|&row| all[row]).collect();
+                batch(samples, network.inputs(), &labels)?
+            }
+            Truth::Values(..) => {
+                values =
+                    WithMissing(rows.iter().flat_map(|&row| self.values(row)).copied().collect());
+                batch(samples, network.inputs(), &values)?
+            }
+        };
+        let weights: Vec<_> =
+            rows.iter().map_while(|&row| self.weights.get(row).copied()).collect();
+        trainer
+            .step(network, &if weights.is_empty() { batch } else { batch.with_weights(&weights)? })
     }
 
     /// The summed log loss, or standardised squared error, of the networks' `outputs` for `rows`.
     pub fn loss(&self, rows: &[usize], outputs: &[f32]) -> f64 {
-        let Some(Deviances(tails)) = self.deviances() else {
-            return log_loss(outputs, &self.labels_of(rows), 1.0, 0.0);
+        self.tempered_loss(rows, outputs, 1.0)
+    }
+
+    /// The same, with any logits times `factor`.
+    pub fn tempered_loss(&self, rows: &[usize], outputs: &[f32], factor: f64) -> f64 {
+        // As in Platt scaling: n right answers do not show that errors are rarer than one in n.
+        let doubt = 1.0 / (self.rows.len() + 1) as f64;
+        let loss = |row: usize, outputs: &[f32]| match &self.truth {
+            Truth::Labels(labels) => log_loss(outputs, labels[row], factor, doubt),
+            Truth::Values(_, Deviances(tails)) => {
+                let terms = self.values(row).iter().zip(outputs).zip(tails);
+                let known = terms.filter(|((value, _), _)| !value.is_nan());
+                known
+                    .map(|((&value, &output), &tail)| {
+                        unit::loss(tail, output.into(), value.into()).0
+                    })
+                    .sum()
+            }
         };
-        let terms = self
-            .values_of(rows)
-            .into_iter()
-            .zip(outputs)
-            .zip(tails.iter().cycle())
-            .filter(|((value, _), _)| !value.is_nan());
-        terms.map(|((value, &output), &tail)| unit::loss(tail, output.into(), value.into()).0).sum()
+        let weight = |row: usize| self.weights.get(row).map_or(1.0, |&weight| f64::from(weight));
+        rows.iter()
+            .zip(outputs.chunks(self.width))
+            .map(|(&row, own)| weight(row) * loss(row, own))
+            .sum()
     }
 }
 
 /// The mean loss of targets of which some have a heavy tail.
+#[derive(Clone)]
 struct Deviances(Vec<Option<Standard>>);
 
 impl Loss for Deviances {

@@ -4,89 +4,107 @@ use alloc::vec::Vec;
 
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use super::calibration::{best_factor, log_loss};
 use super::folds::FoldRows;
 use super::inputs::Inputs;
-use super::member::{Member, Trainee};
+use super::member::Trainee;
 use super::recipe::Recipe;
 use super::target::Target;
-use crate::Result;
 use crate::pass::scheduler::threads;
+use crate::{Network, Result};
 
 /// How often in a run the networks are scored.
 const CHECKS: usize = 20;
 /// Averaging undoes some of each network's overfitting, so a later point wins within this factor.
-const NEAR_TIE: f64 = 1.04;
-/// Bins help some tables and harm others, so every second network starts with weak ones.
-const BIN_GAINS: [f32; 2] = [1.0, 0.2];
+const NEAR_TIE: f64 = 1.01;
+/// A run is given up if its loss is this many times its least, this many checks after that.
+const OVERFITTED: f64 = 1.05;
+const PATIENCE: usize = 4;
 
-/// Trains each network without its own fold, and keeps all from the same point of the run: one
-/// fold alone is too small to choose by.
+/// The networks of one recipe, one for each fold.
+#[derive(Default)]
+pub(super) struct Team {
+    pub networks: Vec<Network>,
+    /// For each of the [`checked_rows`], the outputs of the network of its fold.
+    pub outputs: Vec<f32>,
+}
+
+/// The rows that choices are made by: the held-out ones of all `folds`, and then their twins.
+pub(super) fn checked_rows(folds: &[FoldRows]) -> Vec<usize> {
+    let twins = folds.iter().flat_map(|fold| &fold.twins);
+    folds.iter().flat_map(|fold| &fold.held_out).chain(twins).copied().collect()
+}
+
+/// Trains a network for each recipe and each fold. Those of one recipe are all kept from the same
+/// point of the run: one fold alone is too small to choose by.
 pub(super) fn train(
     inputs: &Inputs<'_>,
     target: &Target,
-    (recipe, folds): (&Recipe, Vec<FoldRows>),
+    (recipes, folds): (&[Recipe], &[FoldRows]),
     seed: u64,
     progress: &dyn Fn(f64),
-) -> Result<Vec<Member>> {
+) -> Result<Vec<Team>> {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-    let trainees = folds.into_iter().zip(BIN_GAINS.into_iter().cycle());
-    let trainees = trainees.map(|(fold, gain)| {
-        Trainee::new(inputs, target, recipe, fold, gain, Xoshiro256PlusPlus::from_rng(&mut rng))
-    });
-    let mut trainees = trainees.collect::<Result<Vec<_>>>()?;
-
-    let (mut kept, mut least) = (Vec::new(), f64::INFINITY);
+    let mut runs = Vec::new();
+    for recipe in recipes {
+        let trainees = folds.iter().map(|fold| {
+            let rng = Xoshiro256PlusPlus::from_rng(&mut rng);
+            Trainee::new(inputs, target, recipe, fold.training.clone(), rng)
+        });
+        let trainees = trainees.collect::<Result<_>>()?;
+        runs.push(Run { trainees, kept: Team::default(), least: f64::INFINITY, best_check: 0 });
+    }
+    let rows = checked_rows(folds);
     for check in 1..=CHECKS {
-        let members =
-            threads::map(&mut trainees, |trainee| trainee.advance(recipe.steps * check / CHECKS));
-        let members = members.into_iter().collect::<Result<Vec<_>>>()?;
-        let loss = validation_loss(&members, target);
-        least = least.min(loss);
-        if kept.is_empty() || loss <= NEAR_TIE * least {
-            kept = members;
+        let share = check as f64 / CHECKS as f64;
+        let trainees = runs.iter_mut().flat_map(|run| run.trainees.iter_mut().zip(folds));
+        let members = threads::map(Vec::from_iter(trainees), |(trainee, fold)| -> Result<_> {
+            let network = [trainee.advance(share)?];
+            let answer = |rows| inputs.outputs(&network, rows);
+            Ok((answer(&fold.held_out)?, answer(&fold.twins)?, network))
+        });
+        let mut members = members.into_iter();
+        for run in runs.iter_mut().filter(|run| !run.trainees.is_empty()) {
+            let (mut team, mut of_twins) = (Team::default(), Vec::new());
+            for member in members.by_ref().take(folds.len()) {
+                let (held_out, twins, network) = member?;
+                team.outputs.extend(held_out);
+                of_twins.extend(twins);
+                team.networks.extend(network);
+            }
+            team.outputs.extend(of_twins);
+            run.judge(validation_loss(target, &rows, &team.outputs), team, check);
         }
-        progress(check as f64 / CHECKS as f64);
+        progress(share);
     }
-    if target.is_classes() {
-        calibrate(&mut kept, target)?;
-    }
-    Ok(kept)
+    Ok(runs.into_iter().map(|run| run.kept).collect())
 }
 
-/// All held-out rows, and the outputs for them.
-pub(super) fn pool(members: &[Member]) -> (Vec<usize>, Vec<f32>) {
-    let rows = members.iter().flat_map(|member| &member.held_out).copied().collect();
-    (rows, members.iter().flat_map(|member| &member.outputs).copied().collect())
+/// The training of one recipe.
+struct Run<'a> {
+    /// None are left once it has been given up.
+    trainees: Vec<Trainee<'a>>,
+    kept: Team,
+    least: f64,
+    best_check: usize,
 }
 
-fn validation_loss(members: &[Member], target: &Target) -> f64 {
-    let (mut rows, mut outputs) = pool(members);
-    for Member { twins, .. } in members {
-        rows.extend(&twins.0);
-        outputs.extend(&twins.1);
+impl Run<'_> {
+    fn judge(&mut self, loss: f64, team: Team, check: usize) {
+        if loss < self.least {
+            (self.least, self.best_check) = (loss, check);
+        }
+        if self.kept.networks.is_empty() || loss <= NEAR_TIE * self.least {
+            self.kept = team;
+        }
+        if loss > OVERFITTED * self.least && check >= self.best_check + PATIENCE {
+            self.trainees.clear();
+        }
     }
-    if !target.is_classes() {
-        return target.loss(&rows, &outputs);
-    }
+}
+
+fn validation_loss(target: &Target, rows: &[usize], outputs: &[f32]) -> f64 {
     // Too much or too little confidence is mended later, so it should hardly count here.
-    let labels = target.labels_of(&rows);
-    [0.7, 1.0, 1.4]
-        .map(|factor| log_loss(&outputs, &labels, factor, 0.0))
-        .into_iter()
-        .fold(f64::INFINITY, f64::min)
-}
-
-/// Scales each last layer by the factor that suits the held-out rows.
-fn calibrate(members: &mut [Member], target: &Target) -> Result<()> {
-    let (rows, logits) = pool(members);
-    let factor = best_factor(&logits, &target.labels_of(&rows)) as f32;
-    for Member { network, .. } in members {
-        let last = network.layers().len() - 1;
-        network.set_weights(last, network.layers()[last].weights() * factor)?;
-        if let Some(bias) = network.layers()[last].bias() {
-            network.set_bias(last, bias * factor)?;
-        }
-    }
-    Ok(())
+    let factors = if target.is_classes() { &[0.7, 1.0, 1.4][..] } else { &[1.0] };
+    let losses = factors.iter().map(|&factor| target.tempered_loss(rows, outputs, factor));
+    losses.fold(f64::INFINITY, f64::min)
 }

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::encoding::Feature;
 use super::inputs::Inputs;
+use crate::table::columns::Kind;
 
 /// A value more than this many ranges beyond its range is a slip of the pen, and counts as the range's end.
-const REACH: f64 = 10.0;
+pub(super) const REACH: f64 = 10.0;
 /// How many standard errors a slope must stand out by. Among thousands of columns, some would reach fewer.
 const SIGNIFICANT: f64 = 4.5;
 const MAX_SLOPES: usize = 24;
@@ -22,14 +23,14 @@ const MAX_CELLS: usize = 1 << 19;
 #[serde(deny_unknown_fields)]
 pub(super) struct Coefficient {
     pub feature: usize,
-    range: [f64; 2],
+    pub range: [f64; 2],
     /// The mean position in the range, from 0 to 1.
-    middle: f64,
+    pub middle: f64,
     /// The target's change over the whole range, in its own units.
-    rise: f64,
+    pub rise: f64,
     /// Whether it also holds within the range, so that the networks learn only the rest. A date
     /// needs that, or its day of the year would take a share of the trend. Other columns lose by it.
-    is_taken_out: bool,
+    pub is_taken_out: bool,
 }
 
 impl Coefficient {
@@ -75,7 +76,7 @@ pub(super) fn learn(
             range: own.range()?,
             middle: 0.0,
             rise: 0.0,
-            is_taken_out: own.is_date(),
+            is_taken_out: own.kind() == Kind::Date,
         })
     };
     let mut slopes: Vec<_> = inputs.columns().enumerate().filter_map(level).collect();

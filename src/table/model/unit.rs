@@ -21,18 +21,18 @@ const HEAVY: f64 = 4.0;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Unit {
-    standard: Standard,
+    pub standard: Standard,
     /// What an answer stays within, for inputs within their ranges.
-    low: f64,
-    high: f64,
+    pub low: f64,
+    pub high: f64,
     #[serde(default)]
-    slopes: Vec<Coefficient>,
+    pub slopes: Vec<Coefficient>,
     /// For a heavy tail, the size of a target from which on errors count in proportion to it.
     #[serde(default)]
-    knee: Option<f64>,
+    pub knee: Option<f64>,
     /// The least and the greatest standardised target.
     #[serde(default)]
-    outputs: Option<[f64; 2]>,
+    pub outputs: Option<[f64; 2]>,
 }
 
 impl Unit {
@@ -99,10 +99,13 @@ impl Unit {
         self.standard.apply(self.inner(value, inputs, row)) as f32
     }
 
-    /// A network's output for a row, in the user's units.
-    pub fn value(&self, output: f32, inputs: &Inputs<'_>, row: usize) -> f64 {
-        let output =
-            self.outputs.map_or(output.into(), |[low, high]| f64::from(output).max(low).min(high));
+    /// A network's output, kept within those that it has learned.
+    pub fn clamp(&self, output: f32) -> f64 {
+        self.outputs.map_or(output.into(), |[low, high]| f64::from(output).max(low).min(high))
+    }
+
+    /// A [clamped](Self::clamp) output for a row, in the user's units.
+    pub fn value(&self, output: f64, inputs: &Inputs<'_>, row: usize) -> f64 {
         let (inner, [within, beyond]) =
             (self.standard.undo(output), trend::of_row(&self.slopes, inputs, row));
         let value = self.knee.map_or(inner + within, |knee| knee * inner.sinh());
