@@ -58,6 +58,8 @@ mod op;
 pub mod optim;
 #[cfg(feature = "alloc")]
 mod pass;
+#[cfg(feature = "physics")]
+pub mod physics;
 #[cfg(feature = "alloc")]
 mod quantised;
 #[cfg(feature = "alloc")]
@@ -71,7 +73,7 @@ mod train;
 
 with_alloc! {
     pub use data::{Dataset, Label, Moments, Rows, Samples, SparseSamples, Targets, WithMissing};
-    pub use derivative::{Differentiator, TrainingData, WithJacobians};
+    pub use derivative::{Derivative, Differentiator, TrainingData, WithJacobians};
     pub use solver::{Lbfgs, LevenbergMarquardt};
     pub use error::{Conflict, Error, Result, Setting, WorkerError};
     pub use float::Float;

@@ -13,6 +13,7 @@ macro_rules! links {
 [onnx]: crate::manual::onnx
 [parallel]: crate::manual::parallel
 [performance]: crate::manual::performance
+[physics]: crate::manual::physics
 [scientific-fitting]: crate::manual::scientific_fitting
 [tables]: crate::manual::tables
 [training]: crate::manual::training
@@ -41,6 +42,7 @@ pages! {
     onnx = "onnx.md",
     parallel = "parallel.md",
     performance = "performance.md",
+    physics = "physics.md",
     scientific_fitting = "scientific-fitting.md",
     tables = "tables.md",
     training = "training.md",

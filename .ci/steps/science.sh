@@ -8,4 +8,5 @@ at_most() {
 }
 
 at_most 1e-9 "$examples/surrogate"
+at_most 1e-4 "$examples/burgers"
 at_most 2.0 "$examples/fit_numbers" ../shared/tables/airfoil_self_noise.dat

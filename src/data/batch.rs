@@ -1,5 +1,6 @@
 //! Some samples of a dataset, and their copies for a pass.
 
+use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::{Dataset, Inputs, Picked, TargetView};
@@ -35,6 +36,21 @@ impl<'a, T: Float> Batch<'a, T> {
 
     pub fn parts(self, len: usize) -> impl Iterator<Item = Self> {
         (0..self.len.div_ceil(len)).map(move |index| self.part(index, len))
+    }
+
+    /// Gives `work` the samples that are `chosen`, in order and at most `len` at a time. `list` is scratch.
+    pub fn for_each_part_of(
+        self,
+        chosen: impl Fn(usize) -> bool,
+        (len, list): (usize, &mut Vec<u32>),
+        mut work: impl FnMut(Batch<'_, T>),
+    ) {
+        let mut samples = self.samples().filter(|&sample| chosen(sample)).peekable();
+        while samples.peek().is_some() {
+            list.clear();
+            list.extend(samples.by_ref().take(len).map(|sample| sample as u32));
+            work(Batch { pick: Pick::Listed(list), len: list.len(), ..self });
+        }
     }
 
     /// The stored samples.

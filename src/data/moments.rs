@@ -62,12 +62,20 @@ impl Moments {
     }
 
     pub(crate) fn of<T: Float>(data: &Dataset<'_, T>) -> Self {
+        Self::of_points(data, false)
+    }
+
+    /// If the samples `are_points`, all inputs count alike, whatever the weight of their targets.
+    pub(crate) fn of_points<T: Float>(data: &Dataset<'_, T>, are_points: bool) -> Self {
+        let weight = |sample| data.weight(sample);
         let targets = match data.targets() {
-            TargetView::Values(view) => spreads(view, data),
+            TargetView::Values(view) => spreads(view, data, weight),
             TargetView::Labels(_) => Vec::new(),
         };
         let inputs = match data.inputs() {
-            Inputs::Dense(view) => spreads(view, data),
+            Inputs::Dense(view) => {
+                spreads(view, data, |at| if are_points { 1.0 } else { weight(at) })
+            }
             Inputs::Sparse(samples) => sparse_spreads(samples, data),
         };
         Self { inputs, targets, is_sparse: data.inputs().is_sparse() }
@@ -137,13 +145,17 @@ fn sparse_spreads<T: Float>(samples: &SparseSamples<T>, data: &Dataset<'_, T>) -
 ///
 /// Sums are taken about the middle of each range and in units of half that range, so that neither
 /// an offset nor a scale costs any digits.
-fn spreads<T: Float>(values: View<'_, T>, data: &Dataset<'_, T>) -> Vec<Spread> {
+fn spreads<T: Float>(
+    values: View<'_, T>,
+    data: &Dataset<'_, T>,
+    weight_of: impl Fn(usize) -> f64,
+) -> Vec<Spread> {
     let rows = values.rows();
     let sweep = |add: &mut dyn FnMut(&[f64], f64)| {
         let mut column = vec![0.0; rows];
-        for sample in data.indices().filter(|&sample| data.weight(sample) > 0.0) {
+        for sample in data.indices().filter(|&sample| weight_of(sample) > 0.0) {
             copy_columns(values.column_range(sample..sample + 1), &mut column, 0);
-            add(&column, data.weight(sample));
+            add(&column, weight_of(sample));
         }
     };
     // With a vector for each sum and no branch on the values, the loops below vectorise.

@@ -4,8 +4,10 @@ use alloc::{vec, vec::Vec};
 
 use nalgebra::{DMatrix, DVector};
 
+use super::partial::{self, Derivative};
 use super::point::{AtPoint, into};
 use super::rows::{BLOCK, JacobianRows};
+use super::streams::Streams;
 use crate::data::{Picked, Samples, check_values, check_view, copy_columns};
 use crate::error::{Result, check_shape, check_size};
 use crate::float::{Float, compiled};
@@ -101,6 +103,47 @@ impl<T: Float> Network<T> {
         Ok(hessian)
     }
 
+    /// The `wanted` outputs, first and second derivatives (a row each) at a batch of samples (a column
+    /// each), in your units. See [`Derivative`] for an example.
+    ///
+    /// # Errors
+    /// The samples are not as wide as the first layer or not finite, the network lacks one of the
+    /// derivatives, or the result would have more than 2³⁰ entries.
+    pub fn derivatives(
+        &self,
+        inputs: &(impl Samples<T> + ?Sized),
+        wanted: &[Derivative],
+    ) -> Result<DMatrix<T>> {
+        compiled!(|network: &Network<T>,
+                   inputs: View<'_, T>,
+                   wanted: &[Derivative]|
+         -> Result<DMatrix<T>> { derivatives(network, inputs, wanted) })(
+            self,
+            inputs.as_view(),
+            wanted,
+        )
+    }
+
+    /// The [Jacobian](Self::jacobian) at each sample of a batch.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let network = Network::new([Layer::without_bias(dmatrix![1.0, 2.0], Relu)?])?;
+    /// assert_eq!(network.jacobians(&dmatrix![1.0, -5.0; 1.0, 1.0])?, [dmatrix![1.0, 2.0], dmatrix![0.0, 0.0]]);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`derivatives`](Self::derivatives).
+    pub fn jacobians(&self, inputs: &(impl Samples<T> + ?Sized)) -> Result<Vec<DMatrix<T>>> {
+        let (rows, columns) = (self.outputs(), self.inputs());
+        check_size("derivatives", (rows as u64).saturating_mul(columns as u64), MAX_ENTRIES)?;
+        let all = self.derivatives(inputs, &Derivative::of_jacobian(rows, columns))?;
+        let matrix = |values| DMatrix::from_column_slice(rows, columns, values);
+        Ok(all.as_slice().chunks(rows * columns).map(matrix).collect())
+    }
+
     /// The derivative of each output by each parameter, for one sample or a batch.
     ///
     /// Row `sample * outputs + output` is that output's, in your units. The columns are in the
@@ -123,6 +166,25 @@ impl<T: Float> Network<T> {
             parameter_jacobian(network, inputs)
         })(self, inputs.as_view())
     }
+}
+
+fn derivatives<T: Float>(
+    network: &Network<T>,
+    inputs: View<'_, T>,
+    wanted: &[Derivative],
+) -> Result<DMatrix<T>> {
+    network.check_samples(inputs)?;
+    check_values("input", inputs, false)?;
+    partial::check(network, wanted, false)?;
+    let mut all = zeros(wanted.len(), inputs.columns())?;
+    let mut streams = Streams::new(network, wanted, false, Purpose::Prediction);
+    for first in (0..inputs.columns()).step_by(streams.part_len()) {
+        let part = first..inputs.columns().min(first + streams.part_len());
+        streams.find(network, Picked::all(inputs).range(part));
+        all.as_mut_slice()[first * wanted.len()..][..streams.found.len()]
+            .copy_from_slice(&streams.found);
+    }
+    Ok(all)
 }
 
 fn parameter_jacobian<T: Float>(network: &Network<T>, inputs: View<'_, T>) -> Result<DMatrix<T>> {
@@ -148,7 +210,7 @@ fn parameter_jacobian<T: Float>(network: &Network<T>, inputs: View<'_, T>) -> Re
         rows.write(
             network,
             (program, &mut tape),
-            |at| ((first + at) % outputs, T::ONE),
+            (0..samples.len()).map(|at| ([0, at, (first + at) % outputs], T::ONE)),
             block.resize(samples.len(), count),
         );
         copy_columns(block.view(), &mut jacobian.as_mut_slice()[first..], height);

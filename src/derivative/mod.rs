@@ -3,16 +3,25 @@
 //! They need no engine of their own. A derivative along a direction is a *tangent*, which further
 //! operations compute in the forward pass. The backward pass then gives its derivatives in turn.
 
+mod condition_loss;
+mod conditions;
 mod differentiator;
-mod jacobian_loss;
+#[cfg(feature = "physics")]
+mod equations;
 mod matrices;
+mod partial;
 mod point;
 mod residuals;
 mod rows;
+mod streams;
 mod targets;
 
+pub(crate) use condition_loss::ConditionLoss;
+pub(crate) use conditions::Examples;
+pub use conditions::TrainingData;
 pub use differentiator::Differentiator;
-pub(crate) use jacobian_loss::JacobianLoss;
+#[cfg(feature = "physics")]
+pub use equations::{Equation, Equations, ResidualValues};
+pub use partial::Derivative;
 pub(crate) use residuals::Residuals;
-pub(crate) use targets::Examples;
-pub use targets::{TrainingData, WithJacobians};
+pub use targets::WithJacobians;

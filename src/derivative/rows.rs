@@ -62,23 +62,29 @@ impl<T: Float> JacobianRows<T> {
         self.pairs.iter().map(Vec::len).sum()
     }
 
-    /// Differentiates one `row` of the program's last output, times a factor for each sample, after
-    /// its forward pass. Fills the first columns of `to`, which has a row for each sample.
+    /// Differentiates a sum of the program's outputs for each sample, after its forward pass. Each of
+    /// the `terms` is a factor, after its output, sample and row. Fills the first columns of `to`,
+    /// which has a row for each sample.
     pub fn write(
         &mut self,
         network: &Network<T>,
         (program, tape): (&Program, &mut Tape<T>),
-        row: impl Fn(usize) -> (usize, T),
+        terms: impl Iterator<Item = ([usize; 3], T)> + Clone,
         to: &mut Matrix<T>,
     ) {
         let (kernel, samples, [left, right]) = (tape.kernel, to.rows(), &mut self.factors);
         tape.clear_deltas(program, Wanted { frozen: &self.frozen, ..Wanted::PARAMETERS });
-        tape.seed(program, program.outputs[program.outputs.len() - 1], samples, |_, delta| {
-            delta.fill_with_zeros();
-            (0..samples)
-                .map(|sample| (sample, row(sample)))
-                .for_each(|(sample, (row, factor))| delta.column_mut(sample)[row] = factor);
-        });
+        for (output, &value) in program.outputs.iter().enumerate() {
+            let own = terms.clone().filter(|term| term.0[0] == output);
+            if own.clone().next().is_some() {
+                tape.seed(program, value, samples, |_, delta| {
+                    delta.fill_with_zeros();
+                    own.for_each(|([_, sample, row], factor)| {
+                        delta.column_mut(sample)[row] += factor
+                    });
+                });
+            }
+        }
         backward(program, network, tape);
 
         let transpose = |from: &Matrix<T>, to: &mut Matrix<T>| {

@@ -2,6 +2,8 @@
 
 use alloc::vec::Vec;
 
+use super::conditions::{Conditions, Examples, Residual, Site, TrainingData};
+use super::partial::Derivative;
 use crate::data::{Batch, Dataset, Samples, check_values, check_view};
 use crate::error::{Allowed, Conflict, Error, Result};
 use crate::float::Float;
@@ -35,43 +37,9 @@ pub struct WithJacobians<'a, T: Float = f32> {
     jacobians: JacobianTargets<T>,
 }
 
-/// What a [`Trainer`](crate::Trainer) learns from: a [`Dataset`] or a [`WithJacobians`]. The trait
-/// is sealed.
-pub trait TrainingData<T: Float> {
-    #[doc(hidden)]
-    fn examples(&self) -> Examples<'_, T>;
-}
-
-/// Training data of either kind.
-#[derive(Clone, Copy, Debug)]
-pub struct Examples<'a, T: Float> {
-    pub(crate) data: &'a Dataset<'a, T>,
-    pub(crate) jacobians: Option<&'a JacobianTargets<T>>,
-}
-
-impl<T: Float> TrainingData<T> for Dataset<'_, T> {
-    #[inline]
-    fn examples(&self) -> Examples<'_, T> {
-        Examples { data: self, jacobians: None }
-    }
-}
-
 impl<T: Float> TrainingData<T> for WithJacobians<'_, T> {
     fn examples(&self) -> Examples<'_, T> {
-        Examples { data: &self.data, jacobians: Some(&self.jacobians) }
-    }
-}
-
-impl<T: Float> TrainingData<T> for Examples<'_, T> {
-    fn examples(&self) -> Examples<'_, T> {
-        *self
-    }
-}
-
-impl<T: Float, D: TrainingData<T>> TrainingData<T> for &D {
-    #[inline]
-    fn examples(&self) -> Examples<'_, T> {
-        (**self).examples()
+        Examples { data: &self.data, conditions: Some(&self.jacobians) }
     }
 }
 
@@ -115,11 +83,13 @@ impl<T: Float> WithJacobians<'_, T> {
 
 /// A Jacobian for each stored sample of a dataset.
 #[derive(Clone, Debug)]
-pub(crate) struct JacobianTargets<T> {
+struct JacobianTargets<T> {
     /// One matrix after another, each column by column.
     values: Vec<T>,
     shape: (usize, usize),
-    pub weight: f64,
+    /// The entries of a matrix, in that order.
+    entries: [Vec<Derivative>; 1],
+    weight: f64,
 }
 
 impl<T: Float> JacobianTargets<T> {
@@ -150,31 +120,13 @@ impl<T: Float> JacobianTargets<T> {
             View::of_slice(&values, shape.0 * shape.1, found),
             may_be_missing,
         )?;
-        Ok(Self { values, shape, weight: 1.0 })
-    }
-
-    /// Checks that `network` has Jacobians of this shape, and can be trained on them.
-    pub fn check(&self, network: &Network<T>) -> Result<()> {
-        check_shape((network.outputs(), network.inputs()), self.shape)?;
-        network.check_second_derivatives()
-    }
-
-    /// The number of known entries in a batch, each counted with its sample's weight.
-    pub fn total_weight(&self, objective: &Objective<'_>, batch: Batch<'_, T>) -> f64 {
-        batch
-            .samples()
-            .map(|sample| objective.weight(batch.data, sample) * self.known(sample))
-            .sum()
-    }
-
-    /// The number of a stored sample's entries that are known.
-    pub fn known(&self, sample: usize) -> f64 {
-        self.of(sample).iter().filter(|value| value.is_finite()).count() as f64
+        let entries = [Derivative::of_jacobian(shape.0, shape.1)];
+        Ok(Self { values, shape, entries, weight: 1.0 })
     }
 
     /// One entry in the network's units, unless it is missing or its input is clipped.
     #[inline]
-    pub(super) fn inner(
+    fn inner(
         &self,
         network: &Network<T>,
         data: &Dataset<'_, T>,
@@ -197,6 +149,71 @@ impl<T: Float> JacobianTargets<T> {
     fn of(&self, sample: usize) -> &[T] {
         let len = self.shape.0 * self.shape.1;
         &self.values[sample * len..][..len]
+    }
+}
+
+impl<T: Float> Conditions<T> for JacobianTargets<T> {
+    fn derivatives(&self) -> &[Vec<Derivative>] {
+        &self.entries
+    }
+
+    fn condition_of(&self, _: usize) -> Option<usize> {
+        Some(0)
+    }
+
+    fn is_inner(&self) -> bool {
+        true
+    }
+
+    fn has_points(&self) -> bool {
+        false
+    }
+
+    fn has_targets(&self) -> bool {
+        true
+    }
+
+    fn check(&self, network: &Network<T>) -> Result<()> {
+        check_shape((network.outputs(), network.inputs()), self.shape)?;
+        network.check_second_derivatives()
+    }
+
+    /// The number of its entries that are known.
+    fn share(&self, sample: usize) -> f64 {
+        self.of(sample).iter().filter(|value| value.is_finite()).count() as f64
+    }
+
+    fn total_weight(&self, objective: &Objective<'_>, batch: Batch<'_, T>) -> f64 {
+        batch
+            .samples()
+            .map(|sample| objective.weight(batch.data, sample) * self.share(sample))
+            .sum()
+    }
+
+    fn divisor(&self, objective: &Objective<'_>, total: f64) -> f64 {
+        objective.divisor(total) / self.weight
+    }
+
+    fn weight(&self) -> f64 {
+        self.weight
+    }
+
+    fn residuals(
+        &self,
+        site: Site<'_, T>,
+        sample: usize,
+        found: &[T],
+        take: &mut dyn FnMut(Residual<'_>),
+    ) {
+        let weight = site.objective.weight(site.data, sample);
+        let entries = (0..self.shape.1)
+            .flat_map(|input| (0..self.shape.0).map(move |output| (output, input)));
+        for (at, entry) in entries.enumerate() {
+            let target =
+                self.inner(site.network, site.data, sample, entry).filter(|_| weight > 0.0);
+            let value = target.map_or(0.0, |target| (found[at] - target).as_double());
+            take(Residual { value, weight, slopes: &[(at, 1.0)][..usize::from(target.is_some())] });
+        }
     }
 }
 

@@ -187,6 +187,18 @@ pub enum Error {
     #[error("layer {layer} has {what}, for which there is no second derivative")]
     NoSecondDerivative { layer: usize, what: String },
 
+    /// Training on second derivatives met an activation that does not give its third.
+    #[error(
+        "layer {layer} has {what}, which lacks the third derivative that training on second ones needs"
+    )]
+    NoThirdDerivative { layer: usize, what: String },
+
+    /// Training on second derivatives met an activation such as ReLU.
+    #[error(
+        "layer {layer} has {what}, whose second derivative is zero and would train nothing; use a smooth activation, such as tanh"
+    )]
+    NoCurvature { layer: usize, what: String },
+
     /// The equations of Levenberg-Marquardt would take too much memory and time.
     #[error(
         "Levenberg-Marquardt takes at most {limit} free parameters, but there are {count}: use L-BFGS (`Lbfgs`), or freeze some layers"

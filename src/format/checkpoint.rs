@@ -60,7 +60,7 @@ struct StoredRun {
     /// The number of L-BFGS's pairs, and of the free parameters in each.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     curvature: Option<(usize, usize)>,
-    /// For the values and for the Jacobians: a sample's mean weight, and the samples counted.
+    /// For the values and for the conditions: a sample's mean weight, and the samples counted.
     #[serde(default)]
     mean_weights: [(f64, u64); 2],
     /// The steps in an average of the weights.

@@ -27,6 +27,8 @@ const NORM_EPSILON: f64 = 1e-5;
 pub(super) struct Options {
     pub init: Option<Init>,
     pub without_bias: bool,
+    /// What each value of the bias starts as.
+    pub first_bias: f64,
     pub layer_norm: bool,
     pub dropout: Option<f64>,
 }
@@ -260,6 +262,9 @@ fn random_layer<T: Float>(
     let weights = own.init.unwrap_or(Init::suited_to(place)).draw((outputs, inputs), place, rng)?;
     layer.tensors_mut()[0].set(View::of_matrix(&weights));
     layer.tensors()[0].check_finite("the weights")?;
+    if own.first_bias != 0.0 {
+        layer.set_bias(DVector::repeat(outputs, T::of(own.first_bias)))?;
+    }
     if own.layer_norm || shared.layer_norm {
         layer = layer.with_layer_norm(
             DVector::repeat(outputs, T::ONE),

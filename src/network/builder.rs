@@ -8,7 +8,7 @@ use rand::{Rng, RngExt, SeedableRng, rngs::StdRng};
 use super::blueprint::{Blueprint, BranchKind, Item, Merge, Options};
 use super::wiring::Part;
 use super::{Init, Network};
-use crate::activation::AnyActivation;
+use crate::activation::{AnyActivation, Identity};
 use crate::error::Result;
 use crate::float::{Float, compiled};
 
@@ -124,6 +124,28 @@ impl<T: Float> NetworkBuilder<T> {
     /// Adds up each sample's values, which leaves one.
     pub fn sum(self) -> Self {
         self.with(Item::Plain(Part::Sum { factor: 1.0, width: 1 }))
+    }
+
+    /// One value that is learned, but is the same for all samples, such as an unknown constant of an
+    /// equation. It is the bias of a layer that reads a zero, and starts as `first`.
+    ///
+    /// ```
+    /// use perceptra::prelude::*;
+    ///
+    /// let network = Network::builder(2)
+    ///     .head("u", |u| u.layer(8, Tanh).layer(1, Identity))
+    ///     .head("k", |k| k.constant(0.5))
+    ///     .build(&mut StdRng::seed_from_u64(0))?;
+    /// assert_eq!(network.forward(&[3.0, 4.0])?[1], 0.5);
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn constant(self, first: f64) -> Self {
+        let options = Options { first_bias: first, ..Options::default() };
+        self.with(Item::Plain(Part::Sum { factor: 0.0, width: 1 })).with(Item::Layer(
+            1,
+            Identity.into(),
+            options,
+        ))
     }
 
     /// Takes each value for an index below `count`, and replaces it by that index's own `width`

@@ -3,6 +3,7 @@
 use alloc::sync::Arc;
 
 use super::{Layer, Network};
+use crate::activation::AnyActivation;
 use crate::data::{check_sample_shape, checked_len};
 use crate::error::{Error, Result};
 use crate::float::Float;
@@ -10,22 +11,23 @@ use crate::kernel::view::View;
 use crate::op::{Op, Owner};
 
 impl<T: Float> Network<T> {
+    /// Each element-wise activation, with the number of the last layer up to it.
+    pub(crate) fn activations(&self) -> impl Iterator<Item = (usize, &AnyActivation)> {
+        let mut layer = 0;
+        self.architecture.graph.nodes.iter().filter_map(move |node| {
+            if let (Op::Dense(_), Owner::Layer(index)) = (&node.op, node.parameters.owner) {
+                layer = index;
+            }
+            if let Op::Activate(op) = &node.op { Some((layer, &op.activation)) } else { None }
+        })
+    }
+
     /// Checks that every activation has a second derivative.
     pub(crate) fn check_second_derivatives(&self) -> Result<()> {
-        let mut layer = 0;
-        for node in &self.architecture.graph.nodes {
-            match (&node.op, node.parameters.owner) {
-                (Op::Dense(_), Owner::Layer(index)) => layer = index,
-                (Op::Activate(op), _) if !op.activation.has_derivative(2) => {
-                    return Err(Error::NoSecondDerivative {
-                        layer,
-                        what: op.activation.name().into(),
-                    });
-                }
-                _ => {}
-            }
+        match self.activations().find(|(_, activation)| !activation.has_derivative(2)) {
+            Some((layer, own)) => Err(Error::NoSecondDerivative { layer, what: own.name().into() }),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     #[inline]

@@ -170,12 +170,7 @@ impl<'a> Objective<'a> {
 
     /// Checks that `data` fits the network, and that its targets mean something to the loss.
     pub fn check<T: Float>(&self, network: &Network<T>, data: &Dataset<'_, T>) -> Result<()> {
-        network.check_input_width(data.inputs().rows())?;
-        if !network.architecture().indices.is_empty() {
-            data.indices().try_for_each(|sample| {
-                network.check_indices(sample, |input| data.inputs().get(input, sample))
-            })?;
-        }
+        check_inputs(network, data)?;
         match data.targets() {
             TargetView::Values(view) if !self.heads.is_empty() => {
                 self.check_heads(network, view, data)
@@ -331,4 +326,16 @@ impl<'a> Objective<'a> {
             Err(Error::EmptyData { what: "known targets with a weight above 0" })
         }
     }
+}
+
+/// Checks that `network` takes the inputs of `data`.
+#[inline]
+pub(crate) fn check_inputs<T: Float>(network: &Network<T>, data: &Dataset<'_, T>) -> Result<()> {
+    network.check_input_width(data.inputs().rows())?;
+    if !network.architecture().indices.is_empty() {
+        data.indices().try_for_each(|sample| {
+            network.check_indices(sample, |input| data.inputs().get(input, sample))
+        })?;
+    }
+    Ok(())
 }

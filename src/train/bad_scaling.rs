@@ -10,7 +10,7 @@ use nalgebra::{ComplexField, DMatrixViewMut};
 use super::free_parameters::FreeParameters;
 use super::task::Task;
 use crate::activation::Identity;
-use crate::data::{Moments, Spread};
+use crate::data::Spread;
 use crate::float::Float;
 use crate::network::{Network, Scaling};
 use crate::solver::{Point, Problem};
@@ -31,7 +31,7 @@ pub(super) fn is_halted_by_scale<T: Float>(
     network: &Network<T>,
     point: &Point,
 ) -> bool {
-    let moments = Moments::of(task.examples.data);
+    let moments = task.examples.moments();
     let mut inputs = as_seen(&moments.inputs, network.input_scaling());
     // An index has no scale.
     for input in network.architecture().indices.iter().flat_map(|(inputs, _)| inputs.clone()) {

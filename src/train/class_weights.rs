@@ -57,14 +57,15 @@ pub(super) fn class_weights<'s, T: Float>(
 pub(super) fn strata<'a, T: Float>(
     setting: &'a ClassWeights,
     objective: &Objective<'_>,
-    Examples { data, jacobians }: Examples<'a, T>,
+    Examples { data, conditions }: Examples<'a, T>,
 ) -> Strata<impl Fn(usize) -> bool + use<'a, T>> {
     let by_class = is_classification(objective, data);
     let counts = move |sample| {
         let is_ignored = matches!(setting, ClassWeights::Given(weights) if by_class && weights.get(data.class(sample)) == Some(&0.0));
-        let known =
-            data.known_share(sample) + jacobians.map_or(0.0, |targets| targets.known(sample));
-        !is_ignored && data.weight(sample) > 0.0 && known > 0.0
+        let share = conditions.map_or(0.0, |own| own.share(sample));
+        let is_point = share > 0.0 && conditions.is_some_and(|own| own.has_points());
+        is_point
+            || !is_ignored && data.weight(sample) > 0.0 && data.known_share(sample) + share > 0.0
     };
     Strata { by_class, counts }
 }

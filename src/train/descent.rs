@@ -24,7 +24,7 @@ pub(super) struct Descent<'a, T: Float> {
     optimizer: Box<dyn Optimizer + 'a>,
     workspace: Workspace<T>,
     pub scorer: Scorer<T>,
-    /// The whole gradient, which only clipping, Jacobians and whole matrices need. Otherwise each piece is used while in cache.
+    /// The whole gradient, which only clipping, conditions and whole matrices need. Otherwise each piece is used while in cache.
     whole: Option<Gradients<T>>,
     frozen_values: Vec<T>,
     /// One for each thread.
@@ -84,7 +84,7 @@ impl<'a, T: Float> Descent<'a, T> {
     }
 
     /// Learns from a batch whose weights the run has counted. Returns its loss before the update,
-    /// on the values and on the Jacobians.
+    /// on the values and on the conditions.
     pub fn step(
         &mut self,
         context: &mut RunContext<'_, T>,
@@ -97,7 +97,7 @@ impl<'a, T: Float> Descent<'a, T> {
             return Ok([0.0; 2]);
         }
         let stopwatch = self.trial.stopwatch();
-        let losses = if !self.needs_whole(context, network) && task.examples.jacobians.is_none() {
+        let losses = if !self.needs_whole(context, network) && task.examples.conditions.is_none() {
             let losses = self.backpropagate(context, network, task, None)?;
             self.update(context, network, None, 1.0).map(|()| losses)
         } else {
@@ -111,7 +111,7 @@ impl<'a, T: Float> Descent<'a, T> {
     }
 
     /// Returns the two losses, and writes their gradient if given room for that. Without room, the
-    /// task must have no Jacobians, and its deltas are left for [`update`](Self::update).
+    /// task must have no conditions, and its deltas are left for [`update`](Self::update).
     #[inline(always)]
     pub fn backpropagate(
         &mut self,
@@ -127,7 +127,7 @@ impl<'a, T: Float> Descent<'a, T> {
         };
         let mut gradients = gradients;
         let losses = match gradients.as_deref_mut() {
-            Some(gradients) if task.examples.jacobians.is_some() || task.divisors[0] == 0.0 => {
+            Some(gradients) if task.examples.conditions.is_some() || task.divisors[0] == 0.0 => {
                 self.scorer.gradient(network, task, wanted, gradients)
             }
             gradients => {

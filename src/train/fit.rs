@@ -203,7 +203,12 @@ impl<T: Float> Trainer<'_, T> {
         {
             return Err(Conflict::ScaledLabels.into());
         }
-        settings.fit_scalings(network, objective.loss, || team.moments(data).map(Cow::Owned))?;
+        if settings.scale_targets && examples.conditions.is_some_and(|own| !own.has_targets()) {
+            return Err(Error::EmptyData { what: "targets to scale" });
+        }
+        settings.fit_scalings(network, objective.loss, || {
+            team.moments(task.examples).map(Cow::Owned)
+        })?;
         run.take_latest(network).inspect(|latest| network.copy_parameters(latest));
         run.best.take_if(|_| settings.patience.is_none());
         let limit = match extent {

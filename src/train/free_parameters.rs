@@ -8,7 +8,7 @@ use nalgebra::DVector;
 use super::frozen::Frozen;
 use super::scorer::Scorer;
 use super::task::Task;
-use crate::derivative::Residuals;
+use crate::derivative::{Examples, Residuals};
 use crate::float::Float;
 use crate::kernel::matrix::Matrix;
 use crate::network::{Gradients, Network};
@@ -87,12 +87,12 @@ impl<'r, T: Float> FreeParameters<'r, T> {
             return self.scorer.loss(&self.network, &self.task, EVALUATION_PART);
         };
         let gradients = Gradients::in_slot(&mut self.gradients, &self.network);
-        let [values, jacobians] =
+        let [values, conditions] =
             self.scorer.gradient(&self.network, &self.task, self.frozen.wanted(), gradients);
         for (slope, address) in gradient.as_mut_slice().iter_mut().zip(&self.addresses) {
             *slope = gradients.tensor(address.tensor).values()[address.index].as_double();
         }
-        values + jacobians
+        values + conditions
     }
 }
 
@@ -144,7 +144,7 @@ impl<T: Float> Problem for FreeParameters<'_, T> {
         let factors = task.factors();
         let networks: &[_] =
             if let Some(moved) = moved { &[&*network, moved] } else { &[&*network] };
-        residuals.for_each_block(networks, &task.objective, task.examples, factors, |rows| {
+        let take = &mut |rows: &Matrix<T>| {
             if let Some(rows) = (rows as &dyn Any).downcast_ref::<Matrix<f64>>() {
                 return sums.add_rows(rows.panel());
             }
@@ -157,7 +157,14 @@ impl<T: Float> Problem for FreeParameters<'_, T> {
                     .for_each(|(to, from)| *to = from.as_double());
             }
             sums.add_rows(to.shared());
-        });
+        };
+        let (objective, Examples { data, conditions }) = (&task.objective, task.examples);
+        if factors[0] > 0.0 {
+            residuals.of_values(networks, (objective, data), factors[0], take);
+        }
+        if let Some(conditions) = conditions.filter(|_| factors[1] > 0.0) {
+            residuals.of_conditions(networks, (objective, data, conditions), factors[1], take);
+        }
         for variable in self.penalised() {
             sums.add_ridge(variable, self.l2 / 2.0, trial.unwrap_or(point).variables[variable]);
         }

@@ -51,7 +51,7 @@ pub(crate) struct Run<T: Float> {
     pub rate: f64,
     pub open_epoch: OpenEpoch,
     pub plateau: Plateau,
-    /// Of the values, and of the Jacobians.
+    /// Of the values, and of the conditions.
     pub mean_weights: [MeanWeight; 2],
     pub history: History,
     pub best: Option<Best<T>>,
@@ -84,7 +84,7 @@ impl OpenEpoch {
         losses: [f64; 2],
     ) {
         let sum = |term: usize| losses[term] * part.divisors[term];
-        self.weighted_loss += match task.examples.jacobians {
+        self.weighted_loss += match task.examples.conditions {
             None => sum(0),
             // The two terms have their own divisors, so they are applied here.
             Some(_) => (0..2).map(|term| sum(term) * task.factors()[term]).sum(),
@@ -94,7 +94,7 @@ impl OpenEpoch {
 
     /// Returns the loss of the finished epoch, and makes way for the next.
     pub(super) fn close<T: Float>(&mut self, task: &Task<'_, T>) -> f64 {
-        let divisor = if task.examples.jacobians.is_none() { task.divisors[0] } else { 1.0 };
+        let divisor = if task.examples.conditions.is_none() { task.divisors[0] } else { 1.0 };
         core::mem::take(self).weighted_loss / divisor
     }
 }
@@ -165,7 +165,8 @@ impl<T: Float> Run<T> {
         if task.totals == [0.0; 2] {
             return;
         }
-        let (len, terms) = (task.len as f64, if task.examples.jacobians.is_some() { 2 } else { 1 });
+        let (len, terms) =
+            (task.len as f64, if task.examples.conditions.is_some() { 2 } else { 1 });
         for (weight, total) in self.mean_weights[..terms].iter_mut().zip(task.totals) {
             weight.samples += task.len as u64;
             if total != weight.mean * len {

@@ -95,11 +95,11 @@ impl<T: Float> Trainer<'_, T> {
             trainer.in_run(is_new, |loss, descent, context| {
                 let mut weights = Cow::Borrowed(&[][..]);
                 let task = counted_task(loss, context, network, examples, &mut weights)?;
-                let [values, jacobians] =
+                let [values, conditions] =
                     descent.backpropagate(context, network, &task, Some(gradients))?;
                 reshape(gradients.inputs_mut(), network.inputs(), 0);
                 context.run.unapplied += 1;
-                Ok(values + jacobians)
+                Ok(values + conditions)
             })
         })(self, network, batch.examples(), gradients)
     }

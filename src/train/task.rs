@@ -1,11 +1,11 @@
-//! A loss over some samples, on their values and on their Jacobians.
+//! A loss over some samples, on their values and on the conditions on their derivatives.
 
 use crate::data::Batch;
 use crate::derivative::Examples;
 use crate::error::{Conflict, Result};
 use crate::float::Float;
 use crate::network::Network;
-use crate::pass::objective::Objective;
+use crate::pass::objective::{Objective, check_inputs};
 
 /// A loss over some samples.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub(super) struct Task<'a, T: Float> {
     /// worker's part, which starts at `offset`.
     pub len: usize,
     pub offset: usize,
-    /// The total weight of the known values, and that of the known entries of the Jacobians.
+    /// The total weight of the known values, and that of the conditions.
     pub totals: [f64; 2],
     /// What the sums over those two are divided by, or 0 if none is known.
     pub divisors: [f64; 2],
@@ -42,9 +42,8 @@ impl<'a, T: Float> Task<'a, T> {
         examples: Examples<'a, T>,
         batch: Batch<'a, T>,
     ) -> Self {
-        let jacobians =
-            examples.jacobians.map_or(0.0, |targets| targets.total_weight(&objective, batch));
-        let totals = [objective.total_weight(batch), jacobians];
+        let conditions = examples.conditions.map_or(0.0, |own| own.total_weight(&objective, batch));
+        let totals = [objective.total_weight(batch), conditions];
         Self { objective, examples, batch, len: 0, offset: 0, totals, divisors: [0.0; 2] }
             .with_totals(totals, batch.len)
     }
@@ -58,11 +57,11 @@ impl<'a, T: Float> Task<'a, T> {
 
     /// The divisors if the batch had these total weights.
     pub fn divisors_for(&self, totals: [f64; 2]) -> [f64; 2] {
-        let weights = [1.0, self.examples.jacobians.map_or(1.0, |targets| targets.weight)];
-        [0, 1].map(|term| match self.totals[term] > 0.0 {
-            true => self.objective.divisor(totals[term]) / weights[term],
-            false => 0.0,
-        })
+        let conditions = self.examples.conditions.filter(|_| self.totals[1] > 0.0);
+        [
+            if self.totals[0] > 0.0 { self.objective.divisor(totals[0]) } else { 0.0 },
+            conditions.map_or(0.0, |own| own.divisor(&self.objective, totals[1])),
+        ]
     }
 
     /// What the two sums are multiplied by.
@@ -78,12 +77,15 @@ pub(super) fn check_examples<T: Float>(
     network: &Network<T>,
     examples: Examples<'_, T>,
 ) -> Result<()> {
-    objective.check(network, examples.data)?;
-    match examples.jacobians {
-        Some(_) if network.has_dropout() => {
-            Err(Conflict::Dropout { with: "Jacobian targets" }.into())
-        }
-        Some(targets) => targets.check(network),
-        None => Ok(()),
+    let Some(conditions) = examples.conditions else {
+        return objective.check(network, examples.data);
+    };
+    match conditions.has_targets() {
+        true => objective.check(network, examples.data)?,
+        false => check_inputs(network, examples.data)?,
     }
+    if network.has_dropout() {
+        return Err(Conflict::Dropout { with: "Jacobian targets or equations" }.into());
+    }
+    conditions.check(network)
 }

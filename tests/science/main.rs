@@ -6,6 +6,7 @@ mod counting;
 mod support;
 
 mod derivatives;
+mod equations;
 mod fitting;
 mod jacobian_targets;
 mod memory;

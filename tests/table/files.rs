@@ -69,7 +69,8 @@ fn the_third_version_of_the_file_still_opens() {
     // It learned the number of the shop, plus 30 for the word "urgent", with errors of up to 1.
     let model = Regressor::from_bytes(include_bytes!("version-3.safetensors")).unwrap();
     let table = read("shop,note\ns10,an urgent order\ns40,a usual order");
-    let (found, [low, high]) = (model.predict(&table).unwrap(), model.intervals(&table, 0.9).unwrap());
+    let (found, [low, high]) =
+        (model.predict(&table).unwrap(), model.intervals(&table, 0.9).unwrap());
     assert_near(found.as_slice(), &[40.0, 40.0], 3.0);
     assert!(low < found && found < high && (high - low).max() < 12.0);
 }

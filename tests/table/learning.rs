@@ -122,7 +122,7 @@ fn more_effort_gives_more_networks() {
         assert_near(&predict(&model, "x\n20.5").unwrap(), &[420.25], 15.0);
         model.networks().len()
     });
-    assert_eq!(counts, [2, 16, 40]);
+    assert_eq!(counts, [2, 16, 20]);
 }
 
 #[test]

@@ -19,19 +19,19 @@ pub enum Effort {
     /// Four networks for each of several recipes.
     #[default]
     Normal,
-    /// Ten networks for each recipe, each of which learns from more of the rows and for longer.
+    /// Five networks for each recipe, which train twice as long.
     Thorough,
 }
 
 impl Effort {
     /// The parts that the rows are cut into, and how many of them a network each holds out.
     pub(super) fn folds(self, rows: usize) -> [usize; 2] {
-        let (parts, used) = match self {
-            Self::Quick => (5, 2),
-            Self::Normal => (5, 4),
-            Self::Thorough => (10, 10),
+        let used = match self {
+            Self::Quick => 2,
+            Self::Normal => 4,
+            Self::Thorough => 5,
         };
-        [(parts + rows / 5000).min(rows), used]
+        [(5 + rows / 5000).min(rows), used]
     }
 }
 

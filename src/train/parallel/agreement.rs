@@ -85,8 +85,8 @@ pub(super) fn check_no_drift<T: Float>(link: &mut Link<'_>, network: &Network<T>
 }
 
 /// What must be the same in all shards.
-fn kind_of<T: Float>(Examples { data, jacobians }: Examples<'_, T>) -> (bool, bool, Option<f64>) {
-    (data.inputs().is_sparse(), data.has_labels(), jacobians.map(|targets| targets.weight))
+fn kind_of<T: Float>(Examples { data, conditions }: Examples<'_, T>) -> (bool, bool, Option<f64>) {
+    (data.inputs().is_sparse(), data.has_labels(), conditions.map(|own| own.weight()))
 }
 
 fn weights<T: Float>(network: &Network<T>) -> f64 {

@@ -107,9 +107,9 @@ impl<'r, 'l, 'a, T: Float> JoinedEpochs<'r, 'l, 'a, T> {
                     }
                 }
                 // The clock's verdict goes with the gradient, which spares an exchange.
-                let [values, jacobians, late] =
+                let [values, conditions, late] =
                     sum.add_up(link, [losses[0], losses[1], f64::from(out_of_time())])?;
-                (losses, is_late) = ([values, jacobians], late > 0.0);
+                (losses, is_late) = ([values, conditions], late > 0.0);
                 context.check_finite(losses)?;
                 descent.apply(context, network, &sum.gradients)?;
             }
@@ -139,7 +139,7 @@ impl<T: Float> Epochs<T> for JoinedEpochs<'_, '_, '_, T> {
 
     fn score(&mut self, network: &Network<T>, task: &Task<'_, T>, part_len: usize) -> Result<f64> {
         let (own, mut loss) = (Task::of_batch(task.objective, task.examples, task.batch), [0.0]);
-        // The values and the Jacobians have their own divisors, so each is scored alone.
+        // The values and the conditions have their own divisors, so each is scored alone.
         for term in (0..2).filter(|&term| own.divisors[term] > 0.0) {
             let mut alone = Task { divisors: [0.0; 2], ..own };
             alone.divisors[term] = own.divisors[term];

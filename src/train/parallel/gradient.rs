@@ -32,9 +32,9 @@ impl<T: Float> JoinedGradient<T> {
         let purpose = Purpose::Gradients { with_dropout: true };
         let is_sparse = task.batch.data.inputs().is_sparse();
         let looked_up = &task.objective.program(network, purpose, is_sparse).is_looked_up;
-        // With Jacobian targets, every column is updated.
+        // With conditions, every column is updated.
         let is_looked_up =
-            |number| task.examples.jacobians.is_none() && looked_up.get(number) == Some(&true);
+            |number| task.examples.conditions.is_none() && looked_up.get(number) == Some(&true);
         let numbers = 0..network.layouts().places().len();
         Self {
             gradients: Gradients::zeros(network),

@@ -4,7 +4,7 @@ use alloc::{boxed::Box, vec::Vec};
 
 use super::epochs::JoinedEpochs;
 use super::link::Link;
-use crate::data::{Batch, Dataset, Moments, Spread};
+use crate::data::{Batch, Moments, Spread};
 use crate::derivative::Examples;
 use crate::error::{Conflict, Result, Setting, WorkerError};
 use crate::float::Float;
@@ -52,8 +52,8 @@ impl Team<'_> {
     }
 
     /// The moments of all shards.
-    pub fn moments<T: Float>(&mut self, shard: &Dataset<'_, T>) -> Result<Moments> {
-        let mut moments = Moments::of(shard);
+    pub fn moments<T: Float>(&mut self, shard: Examples<'_, T>) -> Result<Moments> {
+        let mut moments = shard.moments();
         let Some(link) = &mut self.link else { return Ok(moments) };
         // A head takes its classes as one label, or as a probability for each.
         if let Some((worker, _)) = link.first_difference(&[moments.targets.len() as f64])? {
