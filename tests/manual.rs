@@ -2,6 +2,7 @@
 #![cfg(all(
     feature = "ndarray",
     feature = "onnx",
+    feature = "physics",
     feature = "plot",
     feature = "serde",
     feature = "table"

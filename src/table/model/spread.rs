@@ -76,7 +76,7 @@ impl Spread {
             // A new error falls into each gap between the old ones, or beyond them, equally often.
             let outside = ((sorted.len() + 1) as f64 * (1.0 - coverage) / 2.0).round() as usize;
             let skipped = outside.saturating_sub(1);
-            let [low, high] = [sorted.iter().nth(skipped), sorted.iter().nth_back(skipped)];
+            let [low, high] = [sorted.get(skipped), sorted.iter().nth_back(skipped)];
             [low.map_or(f32::MIN, |low| low.min(0.0)), high.map_or(f32::MAX, |high| high.max(0.0))]
         });
         let mut logs = inputs.outputs(&self.networks, rows)?;
