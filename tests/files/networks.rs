@@ -75,7 +75,7 @@ fn what_does_not_fit_is_named() {
         |from, to| Network::<f64>::from_bytes(&edited(&bytes, from, to)).unwrap_err().to_string();
     assert_eq!(
         message(r#""version":"1""#, r#""version":"99""#),
-        "the file has format version 99, but this release reads versions 1 to 2"
+        "the file has format version 99, but this release reads versions 1 to 3"
     );
     assert_eq!(
         message("layers.2.weight", "layers.3.weight"),

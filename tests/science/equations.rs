@@ -236,28 +236,24 @@ fn a_diffusivity_is_recovered_from_samples() {
 
 #[test]
 fn a_classifier_can_be_made_monotone_and_is_scaled_by_all_points() {
-    // Class 1 lies in the middle, which a rising probability cannot follow.
-    let (x, labels) = ([0.0, 0.1, 0.2, 0.3], [0, 1, 1, 0]);
+    // Class 1 grows rarer, so the best probability that never falls is its share of all.
+    let (x, labels) = ([0.0, 0.1, 0.2, 0.3], [1, 1, 0, 1]);
     let rising =
         Equation::new(
             line(40),
             [U.by(0)],
             |_, [slope]| if slope.re < 0.0 { slope } else { slope * 0.0 },
         );
-    let equations = Equations::new([rising.unwrap().weight(10.0).unwrap()]).unwrap();
+    let equations = Equations::new([rising.unwrap().weight(100.0).unwrap()]).unwrap();
     let equations = equations.with_data(Dataset::from_slice(&x, 1, &labels).unwrap()).unwrap();
-    let mut network =
-        Network::builder(1).layer(6, Tanh).layer(1, Sigmoid).build(&mut rng(0)).unwrap();
-    Trainer::new(BinaryCrossEntropy, Adam::new(0.02))
+    let mut network = Network::builder(1).layer(1, Sigmoid).build(&mut rng(0)).unwrap();
+    Trainer::new(BinaryCrossEntropy, Lbfgs::new())
         .epochs(1000)
         .scale_inputs()
         .fit(&mut network, &equations)
         .unwrap();
     let shares = x.map(|x| network.forward(&[x]).unwrap()[0]);
-    assert!(
-        shares[0] < 0.1 && shares[1..].iter().all(|share| (share - 2.0 / 3.0).abs() < 0.1),
-        "{shares:?}"
-    );
+    assert!(shares.iter().all(|share| (share - 0.75).abs() < 1e-3), "{shares:?}");
     assert!((network.input_scaling().unwrap().mean()[0] - 21.1 / 45.0).abs() < 1e-12);
 }
 

@@ -82,6 +82,23 @@ fn a_model_of_one_column_of_any_kind_has_a_network() {
 }
 
 #[test]
+fn the_network_runs_as_generated_source() {
+    let learner = Learner::new().effort(Effort::Quick).ignore("class");
+    let (model, _) = learner.regress(&read(&orders(240, 1.0)), ["y", "capped", "tail"]).unwrap();
+    let source = model.to_network::<f32>().unwrap().to_rust_source("model").unwrap();
+    let sample = model.network_samples(&new_orders()).unwrap().column(45).into_owned();
+    let main = format!(
+        "fn main() {{ for y in model(&{:?}).unwrap() {{ println!(\"{{y}}\") }} }}",
+        sample.as_slice()
+    );
+    let output = rustc::compile("table_model", &(source + &main), &[]).output().unwrap();
+    let found = Vec::from_iter(
+        String::from_utf8_lossy(&output.stdout).lines().map(|line| line.parse().unwrap()),
+    );
+    assert_near(&found, model.predict(&new_orders()).unwrap().row(45).transpose().as_slice(), 1e-4);
+}
+
+#[test]
 fn models_of_earlier_versions_have_networks() {
     let first = Model::from_bytes(include_bytes!("version-1.safetensors")).unwrap();
     let table =

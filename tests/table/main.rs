@@ -1,6 +1,9 @@
 //! Tables, from the text of a file to predictions.
 #![cfg(feature = "table")]
 
+#[path = "../support/rustc.rs"]
+mod rustc;
+
 mod columns;
 mod deployment;
 mod files;
