@@ -48,20 +48,34 @@ impl<T: Float> Epochs<T> for MiniBatch<'_, '_, T> {
             all.pick = Pick::Listed(&self.order);
         }
         let part = |index| Task::of_batch(objective, examples, all.part(index, self.batch_size));
-        run.count_epoch((0..batches).map(part));
-        while run.open_epoch.batches < batches {
-            let part = part(run.open_epoch.batches);
+        take_steps(run, &self.task, (batches, part), |run, part| {
             let losses =
-                self.descent.step(&mut RunContext { settings, run, batches }, network, &part)?;
-            run.open_epoch.add(&self.task, &part, losses);
-            if run.open_epoch.batches < batches && out_of_time() {
-                return Ok(Outcome::Unfinished(Stop::TimeBudget));
-            }
-        }
-        Ok(Outcome::Finished(run.open_epoch.close(&self.task), None))
+                self.descent.step(&mut RunContext { settings, run, batches }, network, part)?;
+            Ok((losses, out_of_time()))
+        })
     }
 
     fn scorer(&mut self) -> &mut Scorer<T> {
         &mut self.descent.scorer
     }
+}
+
+/// Takes the epoch's remaining steps, one on each `part` of its `task`. `step` returns its losses, and
+/// whether the time has run out.
+pub(super) fn take_steps<'t, T: Float>(
+    run: &mut Run<T>,
+    task: &Task<'_, T>,
+    (batches, part): (usize, impl Fn(usize) -> Task<'t, T>),
+    mut step: impl FnMut(&mut Run<T>, &Task<'t, T>) -> Result<([f64; 2], bool)>,
+) -> Result<Outcome> {
+    run.count_epoch((0..batches).map(&part));
+    while run.open_epoch.batches < batches {
+        let part = part(run.open_epoch.batches);
+        let (losses, is_late) = step(run, &part)?;
+        run.open_epoch.add(task, &part, losses);
+        if run.open_epoch.batches < batches && is_late {
+            return Ok(Outcome::Unfinished(Stop::TimeBudget));
+        }
+    }
+    Ok(Outcome::Finished(run.open_epoch.close(task), None))
 }

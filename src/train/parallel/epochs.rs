@@ -13,7 +13,7 @@ use crate::kernel::transfer::Pick;
 use crate::network::Network;
 use crate::train::descent::{Descent, RunContext};
 use crate::train::epochs::{Epochs, Outcome};
-use crate::train::report::Stop;
+use crate::train::mini_batch::take_steps;
 use crate::train::run_state::{Run, Stream};
 use crate::train::scorer::Scorer;
 use crate::train::settings::Settings;
@@ -58,7 +58,7 @@ impl<'r, 'l, 'a, T: Float> JoinedEpochs<'r, 'l, 'a, T> {
     }
 
     /// Takes the epoch's remaining steps, unless the time runs out on some worker.
-    fn take_steps(
+    fn finish_epoch(
         &mut self,
         run: &mut Run<T>,
         network: &mut Network<T>,
@@ -87,38 +87,26 @@ impl<'r, 'l, 'a, T: Float> JoinedEpochs<'r, 'l, 'a, T> {
             own.with_totals(totals[index], own.len)
         };
 
-        run.count_epoch((0..batches).map(part));
-        while run.open_epoch.batches < batches {
-            let (part, mut losses, mut is_late) = (part(run.open_epoch.batches), [0.0; 2], false);
+        take_steps(run, task, (batches, part), |run, part| {
             if part.totals == [0.0; 2] {
                 // Nothing to learn from, but the schedule moves on.
                 run.step += 1;
-            } else {
-                let context = &mut RunContext { settings, run, batches };
-                match part.batch.len {
-                    0 => sum.clear(),
-                    _ => {
-                        losses = descent.backpropagate(
-                            context,
-                            network,
-                            &part,
-                            Some(&mut sum.gradients),
-                        )?
-                    }
+                return Ok(([0.0; 2], false));
+            }
+            let (context, mut own) = (&mut RunContext { settings, run, batches }, [0.0; 2]);
+            match part.batch.len {
+                0 => sum.clear(),
+                _ => {
+                    own = descent.backpropagate(context, network, part, Some(&mut sum.gradients))?
                 }
-                // The clock's verdict goes with the gradient, which spares an exchange.
-                let [values, conditions, late] =
-                    sum.add_up(link, [losses[0], losses[1], f64::from(out_of_time())])?;
-                (losses, is_late) = ([values, conditions], late > 0.0);
-                context.check_finite(losses)?;
-                descent.apply(context, network, &sum.gradients)?;
             }
-            run.open_epoch.add(task, &part, losses);
-            if run.open_epoch.batches < batches && is_late {
-                return Ok(Outcome::Unfinished(Stop::TimeBudget));
-            }
-        }
-        Ok(Outcome::Finished(run.open_epoch.close(task), None))
+            // The clock's verdict goes with the gradient, which spares an exchange.
+            let [values, conditions, late] =
+                sum.add_up(link, [own[0], own[1], f64::from(out_of_time())])?;
+            context.check_finite([values, conditions])?;
+            descent.apply(context, network, &sum.gradients)?;
+            Ok(([values, conditions], late > 0.0))
+        })
     }
 }
 
@@ -129,7 +117,7 @@ impl<T: Float> Epochs<T> for JoinedEpochs<'_, '_, '_, T> {
         network: &mut Network<T>,
         out_of_time: &dyn Fn() -> bool,
     ) -> Result<Outcome> {
-        let outcome = self.take_steps(run, network, out_of_time)?;
+        let outcome = self.finish_epoch(run, network, out_of_time)?;
         check_no_drift(self.link, network).map(|()| outcome)
     }
 
