@@ -7,7 +7,7 @@ use nalgebra::{DMatrix, DVector};
 use super::partial::{self, Derivative};
 use super::point::{AtPoint, into};
 use super::rows::{BLOCK, JacobianRows};
-use super::streams::Streams;
+use super::streams::{BACK, Streams};
 use crate::data::{Picked, Samples, check_values, check_view, copy_columns};
 use crate::error::{Result, check_shape, check_size};
 use crate::float::{Float, compiled};
@@ -192,10 +192,7 @@ fn parameter_jacobian<T: Float>(network: &Network<T>, inputs: View<'_, T>) -> Re
     network.check_samples(inputs)?;
     check_values("input", inputs, false)?;
     let mut jacobian = zeros(inputs.columns().saturating_mul(outputs), count)?;
-    let (height, program) = (
-        jacobian.nrows(),
-        network.program(End::Output, Purpose::Gradients { with_dropout: false }),
-    );
+    let (height, program) = (jacobian.nrows(), network.program(End::Output, BACK));
     let (mut tape, mut rows, mut block) =
         (Tape::new(T::kernel()), JacobianRows::new(network, |_, _| true), Matrix::default());
     for first in (0..height).step_by(BLOCK) {

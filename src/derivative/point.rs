@@ -4,6 +4,7 @@
 use alloc::{vec, vec::Vec};
 use core::ops::Range;
 
+use super::streams::BACK;
 use crate::data::{Picked, check_values};
 use crate::error::{Result, check_index, check_length, check_shape};
 use crate::float::{Float, compiled};
@@ -16,7 +17,6 @@ use crate::pass::{backward, forward};
 
 /// The most rows or columns of a result that are computed together. It bounds the scratch.
 const GROUP: usize = 24;
-const BACK: Purpose = Purpose::Gradients { with_dropout: false };
 
 /// The caller's matrix, by its shape and a way to set a run of a row or a column.
 pub(super) struct Sink<'a, T> {

@@ -25,8 +25,7 @@ const EDGE: f64 = 1e-5;
 pub(super) fn network(ensemble: &Ensemble) -> Result<Network<f64>> {
     let features = &ensemble.encoder.features;
     let raws = raw::layout(features);
-    let width = raws.iter().map(|raw| raw.rows.end).max().unwrap_or(0);
-    let mut draft = Draft::new(Wiring::new(width));
+    let mut draft = Draft::new(Wiring::new(raw::width(&raws)));
 
     let dense = features.iter().zip(&raws).filter(|pair| pair.0.form() == Form::Dense);
     let dense = dense.map(|(feature, raw)| encode(&mut draft, feature, raw));
@@ -113,7 +112,7 @@ fn encode(draft: &mut Draft<f64>, feature: &Feature, raw: &RawFeature) -> Result
         parts.push(if_known(draft, (feature, raw), values)?);
     }
     let keys = feature.keys().len();
-    if let Some(row) = raw.index.filter(|_| keys > 0 || feature.has_gaps()) {
+    if let Some(row) = raw.index {
         let marks = keys + usize::from(feature.has_gaps());
         let is_set = |at, index| index == if at < keys { at } else { keys + 1 };
         parts.push(one_hot(draft, (feature, row), marks, is_set)?);

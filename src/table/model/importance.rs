@@ -47,7 +47,8 @@ pub(super) fn of_features(
         count += rows.len();
         for rows in inputs.parts(&rows) {
             let own = networks.iter().skip(fold).step_by(folds.len());
-            let halves = own.map(|network| Halves::new(network, inputs, rows));
+            let filled = inputs.filled_of(rows);
+            let halves = own.map(|network| Halves::new(network, inputs, rows, &filled));
             let halves = halves.collect::<Result<Vec<_>>>()?;
             let loss = |outputs: &dyn Fn(&Halves<'_>) -> Result<DMatrix<f32>>| -> Result<f64> {
                 let mut total = DMatrix::zeros(target.width, rows.len());
@@ -92,9 +93,14 @@ struct Halves<'a> {
 }
 
 impl<'a> Halves<'a> {
-    fn new(network: &'a Network, inputs: &Inputs<'_>, rows: &[usize]) -> Result<Self> {
+    fn new(
+        network: &'a Network,
+        inputs: &Inputs<'_>,
+        rows: &[usize],
+        filled: &[f32],
+    ) -> Result<Self> {
         let (texts, hidden) = network.layers().split_at(first_hidden(inputs));
-        let (first, filled) = (&hidden[0], inputs.filled_of(rows));
+        let first = &hidden[0];
         let mut read = Vec::with_capacity(first.inputs() * rows.len());
         for (sample, &row) in rows.iter().enumerate() {
             let (dense, indices) = filled[sample * inputs.filled..].split_at(inputs.dense);

@@ -75,6 +75,11 @@ pub(super) fn layout(features: &[Feature]) -> Vec<RawFeature> {
     raws
 }
 
+/// The inputs in a sample of this layout.
+pub(super) fn width(raws: &[RawFeature]) -> usize {
+    raws.iter().map(|raw| raw.rows.len()).sum()
+}
+
 /// What a raw value is measured from. `f32` would round a Unix time to two minutes.
 pub(super) fn origin(feature: &Feature, quantity: &Quantity) -> f64 {
     let is_instant = feature.kind() == Kind::Date && quantity.part == Part::Whole;
@@ -116,7 +121,7 @@ impl Encoder {
     pub fn network_samples(&self, table: &Table) -> Result<DMatrix<f64>> {
         let (rows, raws) = (self.rows_to_answer(table)?, layout(&self.features));
         let inputs = self.read(table, &rows)?;
-        let width = raws.iter().map(|raw| raw.rows.end).max().unwrap_or(0);
+        let width = width(&raws);
         let mut samples = vec![0.0; width * rows.len()];
         for (&row, sample) in rows.iter().zip(samples.chunks_mut(width)) {
             for ((feature, values), raw) in inputs.columns().zip(&raws) {
